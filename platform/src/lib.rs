@@ -1,0 +1,71 @@
+//! What Lakebed needs from its machine: a disk, a clock and memory. Each has a fake, so that a
+//! test can cut the power or skip hours.
+
+mod cache;
+mod clock;
+mod crash_points;
+mod disk;
+mod fake_disk;
+mod memory;
+mod os_disk;
+
+use std::sync::Arc;
+
+pub use cache::Cache;
+pub use clock::{Clock, SimulatedClock, SystemClock, Timestamp};
+pub use crash_points::CrashPoints;
+pub use disk::{Disk, DiskLock, File, FileInfo};
+pub use fake_disk::FakeDisk;
+pub use memory::{MemoryBudget, MemoryPool, MemoryUse, Reservation};
+pub use os_disk::OsDisk;
+
+/// The machine, as every component is handed it.
+#[derive(Clone, Debug)]
+pub struct Platform {
+    pub disk: Arc<dyn Disk>,
+    pub clock: Arc<dyn Clock>,
+    pub memory: MemoryBudget,
+    pub crash_points: CrashPoints,
+    simulated: bool,
+}
+
+impl Platform {
+    /// The real machine, with `memory` bytes for all caches and queues.
+    pub fn real(memory: u64) -> Self {
+        Self {
+            disk: Arc::new(OsDisk),
+            clock: Arc::new(SystemClock),
+            memory: MemoryBudget::new(memory),
+            crash_points: CrashPoints::default(),
+            simulated: false,
+        }
+    }
+
+    /// A machine in memory, for a Tokio runtime whose time is paused.
+    pub fn simulated(disk: FakeDisk, clock: SimulatedClock, memory: u64) -> Self {
+        Self { disk: Arc::new(disk), clock: Arc::new(clock), simulated: true, ..Self::real(memory) }
+    }
+
+    /// Whether nothing may touch the real disk.
+    pub fn is_simulated(&self) -> bool {
+        self.simulated
+    }
+
+    /// Runs disk or CPU work away from the threads that serve sockets. A simulation runs it in
+    /// place, so that the order of events does not depend on a thread pool.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        if self.simulated {
+            tokio::task::yield_now().await;
+            return work();
+        }
+        match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+            Ok(value) => value,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop the calling task too.
+            Err(Err(_cancelled)) => std::future::pending().await,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// What memory is for. Each use has a fixed share of the budget, so none can starve another.
+#[derive(Clone, Copy, Debug)]
+pub enum MemoryUse {
+    /// Messages that have been read from a socket and wait for their journal sync.
+    Sends,
+    WriteCache,
+    ReadCache,
+    EntryCache,
+    /// Entries on their way into a table.
+    Containers,
+    /// Parquet footers, row positions and rebuilt entries.
+    ColdCache,
+    Queries,
+}
+
+/// Percentages, in the order of [`MemoryUse`]. The last tenth is left for working buffers.
+const SHARES: [u64; 7] = [5, 15, 5, 10, 20, 15, 20];
+
+/// The memory that all caches and queues draw on.
+#[derive(Clone, Debug)]
+pub struct MemoryBudget([MemoryPool; SHARES.len()]);
+
+impl MemoryBudget {
+    pub fn new(bytes: u64) -> Self {
+        Self(SHARES.map(|percent| MemoryPool::new((bytes / 100 * percent) as usize)))
+    }
+
+    pub fn pool(&self, purpose: MemoryUse) -> MemoryPool {
+        self.0[purpose as usize].clone()
+    }
+}
+
+/// One share of the budget.
+#[derive(Clone, Debug)]
+pub struct MemoryPool {
+    capacity: usize,
+    free: Arc<Semaphore>,
+}
+
+/// Memory that is held until this is dropped.
+#[derive(Debug)]
+pub struct Reservation {
+    _permit: OwnedSemaphorePermit,
+}
+
+impl MemoryPool {
+    pub(crate) fn new(capacity: usize) -> Self {
+        let capacity = capacity.clamp(1, Semaphore::MAX_PERMITS);
+        Self { capacity, free: Arc::new(Semaphore::new(capacity)) }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Waits its turn for `bytes`. A request for more than the pool holds gets the whole pool, so
+    /// that one large item passes alone instead of waiting forever.
+    pub async fn reserve(&self, bytes: usize) -> Reservation {
+        let permits = u32::try_from(bytes.min(self.capacity)).unwrap_or(u32::MAX);
+        let permit = self.free.clone().acquire_many_owned(permits).await;
+        Reservation { _permit: permit.expect("the semaphore is never closed") }
+    }
+
+    pub fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
+        let permit = self.free.clone().try_acquire_many_owned(bytes.try_into().ok()?).ok()?;
+        Some(Reservation { _permit: permit })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_item_larger_than_the_pool_passes_alone() {
+        let pool = MemoryPool::new(100);
+        let held = pool.reserve(1000).await;
+        assert!(pool.try_reserve(1).is_none());
+        drop(held);
+        assert!(pool.try_reserve(100).is_some());
+        assert!(pool.try_reserve(101).is_none());
+    }
+}

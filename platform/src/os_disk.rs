@@ -1,0 +1,91 @@
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use crate::{Disk, DiskLock, File, FileInfo};
+
+/// The operating system's file system.
+#[derive(Debug)]
+pub struct OsDisk;
+
+impl Disk for OsDisk {
+    fn create(&self, path: &Path) -> io::Result<Box<dyn File>> {
+        Ok(Box::new(OsFile(fs::File::create_new(path)?)))
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn File>> {
+        Ok(Box::new(OsFile(fs::File::open(path)?)))
+    }
+
+    fn truncate(&self, path: &Path, size: u64) -> io::Result<()> {
+        let file = fs::File::options().write(true).open(path)?;
+        file.set_len(size)?;
+        file.sync_all()
+    }
+
+    fn info(&self, path: &Path) -> io::Result<FileInfo> {
+        describe(&fs::metadata(path)?)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::hard_link(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir(path)
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<String>> {
+        // A name that is not UTF-8 is none of Lakebed's.
+        fs::read_dir(path)?
+            .filter_map(|entry| entry.map(|entry| entry.file_name().into_string().ok()).transpose())
+            .collect()
+    }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        fs::File::open(path)?.sync_all()
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<DiskLock> {
+        let file = fs::File::options().create(true).append(true).open(path)?;
+        file.try_lock()?;
+        Ok(Box::new(file))
+    }
+}
+
+#[derive(Debug)]
+struct OsFile(fs::File);
+
+impl File for OsFile {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes)
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.0.sync_data()
+    }
+
+    fn read_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.0.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
+    fn info(&self) -> io::Result<FileInfo> {
+        describe(&self.0.metadata()?)
+    }
+}
+
+fn describe(metadata: &fs::Metadata) -> io::Result<FileInfo> {
+    let modified = metadata.modified()?.into();
+    Ok(FileInfo { is_dir: metadata.is_dir(), size: metadata.len(), modified })
+}

@@ -1,0 +1,71 @@
+//! Group commit: appends that arrive during one journal sync share the next.
+
+use std::sync::Arc;
+
+use lakebed_platform::MemoryUse;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::error::Result;
+use crate::journal::{GROUP_BYTES, Journal};
+use crate::run::{Run, footprint};
+use crate::store::Store;
+
+/// Each ledger has at most one append under way, and its writer has reserved the memory.
+pub(crate) const MAX_QUEUED_APPENDS: usize = 1024;
+
+#[derive(Debug)]
+pub(crate) struct Append {
+    pub(crate) run: Run,
+    pub(crate) done: oneshot::Sender<Result<()>>,
+}
+
+pub(crate) async fn run(store: Arc<Store>, journal: Journal, mut appends: mpsc::Receiver<Append>) {
+    let journal = Arc::new(Mutex::new(journal));
+    let half_bytes = store.platform.memory.pool(MemoryUse::WriteCache).capacity() / 2;
+    while let Some(first) = appends.recv().await {
+        wait_for_room(&store, half_bytes).await;
+        let mut bytes = footprint(&first.run.entries);
+        let (mut runs, mut waiting) = (vec![first.run], vec![first.done]);
+        while bytes < GROUP_BYTES
+            && let Ok(next) = appends.try_recv()
+        {
+            bytes += footprint(&next.run.entries);
+            runs.push(next.run);
+            waiting.push(next.done);
+        }
+
+        let (shared, journal) = (store.clone(), journal.clone());
+        let write = move || write_group(&shared, &mut journal.lock(), runs, bytes);
+        let result = store.guard.run(store.platform.blocking(write)).await;
+        for done in waiting {
+            done.send(result.clone()).ok();
+        }
+    }
+}
+
+/// Holds appends back while both halves of the write cache are full.
+async fn wait_for_room(store: &Store, half_bytes: usize) {
+    while store.write_cache.lock().filling.bytes > half_bytes && store.guard.check().is_ok() {
+        store.flush_wanted.notify_one();
+        store.flush_begun.notified().await;
+    }
+}
+
+fn write_group(store: &Store, journal: &mut Journal, runs: Vec<Run>, bytes: usize) -> Result<()> {
+    journal.append(|group| {
+        group.reserve(bytes);
+        runs.iter().for_each(|run| run.write_journal_record(group));
+    })?;
+
+    let mut ledgers = store.ledgers.lock();
+    let filling = &mut store.write_cache.lock().filling;
+    filling.journal_end = journal.end();
+    for run in runs {
+        if let Some(entry_count) = ledgers.get_mut(&run.ledger) {
+            *entry_count = run.end();
+            filling.push(run);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! The index from (ledger, entry) to a place in an entry log.
+//!
+//! It is never synced. It records how much of each log it covers, in the same write as the runs,
+//! and a start reads the rest from the logs.
+
+mod backend;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use backend::{Backend, Change, InMemory, RocksDb};
+use lakebed_platform::Platform;
+
+use crate::encoding::{decode_array, decode_numbers, encode_numbers};
+use crate::entry_log::{LogId, RunPlace};
+use crate::error::{Error, Result};
+use crate::{EntryId, LedgerId};
+
+// The first number of a key says what it is. Another layout takes other numbers.
+const LOG_KEY: u64 = 1;
+const RUN_KEY: u64 = 2;
+
+/// What the index knows of one entry log.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LogSummary {
+    pub(crate) indexed_bytes: u64,
+    pub(crate) bytes_by_ledger: BTreeMap<LedgerId, u64>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Index(Box<dyn Backend>);
+
+impl Index {
+    pub(crate) fn open(platform: &Platform, dir: &Path) -> Result<Self> {
+        Ok(Self(match platform.is_simulated() {
+            true => Box::new(InMemory::default()),
+            false => Box::new(RocksDb::open(dir)?),
+        }))
+    }
+
+    /// Indexes the runs that follow what `summary` covers of `log`, and adds them to it.
+    pub(crate) fn add(
+        &self,
+        log: LogId,
+        summary: &mut LogSummary,
+        runs: &[RunPlace],
+    ) -> Result<()> {
+        let mut changes = Vec::with_capacity(runs.len() + 1);
+        for run in runs {
+            summary.indexed_bytes = run.bytes.end;
+            *summary.bytes_by_ledger.entry(run.ledger).or_default() +=
+                run.bytes.end - run.bytes.start;
+            changes.push(Change::Put(
+                encode_numbers([RUN_KEY, run.ledger, run.entries.end - 1]),
+                encode_numbers([run.entries.start, log, run.bytes.start, run.bytes.end]),
+            ));
+        }
+        let usage = summary.bytes_by_ledger.iter().flat_map(|(&ledger, &bytes)| [ledger, bytes]);
+        let value = encode_numbers([summary.indexed_bytes].into_iter().chain(usage));
+        changes.push(Change::Put(encode_numbers([LOG_KEY, log]), value));
+        self.0.write(changes)
+    }
+
+    /// Up to `limit` runs of a ledger, from the first that ends at or after `entry`.
+    pub(crate) fn runs(
+        &self,
+        ledger: LedgerId,
+        entry: EntryId,
+        limit: usize,
+    ) -> Result<Vec<RunPlace>> {
+        let keys = encode_numbers([RUN_KEY, ledger, entry])..ledger_end(ledger);
+        let parse = |(key, value): &(Vec<u8>, Vec<u8>)| {
+            let ([_, _, last], [first, log, start, end]) =
+                (decode_array(key)?, decode_array(value)?);
+            Some(RunPlace { ledger, entries: first..last + 1, log, bytes: start..end })
+        };
+        self.0.scan(keys, limit)?.iter().map(parse).collect::<Option<_>>().ok_or_else(unreadable)
+    }
+
+    pub(crate) fn logs(&self) -> Result<BTreeMap<LogId, LogSummary>> {
+        let parse = |(key, value): &(Vec<u8>, Vec<u8>)| {
+            let ([_, log], numbers) = (decode_array(key)?, decode_numbers(value)?);
+            let (&indexed_bytes, usage) = numbers.split_first()?;
+            let bytes_by_ledger =
+                usage.as_chunks().0.iter().map(|&[ledger, bytes]| (ledger, bytes));
+            Some((log, LogSummary { indexed_bytes, bytes_by_ledger: bytes_by_ledger.collect() }))
+        };
+        let stored =
+            self.0.scan(encode_numbers([LOG_KEY])..encode_numbers([LOG_KEY + 1]), usize::MAX)?;
+        stored.iter().map(parse).collect::<Option<_>>().ok_or_else(unreadable)
+    }
+
+    /// Forgets a log, all of whose ledgers have been deleted.
+    pub(crate) fn forget(&self, log: LogId, summary: &LogSummary) -> Result<()> {
+        let runs = summary.bytes_by_ledger.keys();
+        let runs = runs.map(|&ledger| encode_numbers([RUN_KEY, ledger])..ledger_end(ledger));
+        let summary = encode_numbers([LOG_KEY, log])..encode_numbers([LOG_KEY, log + 1]);
+        self.0.write(runs.chain([summary]).map(Change::Delete).collect())
+    }
+
+    pub(crate) fn clear(&self) -> Result<()> {
+        self.0.write(vec![Change::Delete(encode_numbers([0])..encode_numbers([u64::MAX]))])
+    }
+}
+
+fn ledger_end(ledger: LedgerId) -> Vec<u8> {
+    encode_numbers([RUN_KEY, ledger, u64::MAX])
+}
+
+fn unreadable() -> Error {
+    Error::Index("it holds a record that cannot be parsed".to_owned())
+}

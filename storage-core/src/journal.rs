@@ -1,0 +1,174 @@
+//! A write-ahead log of groups, each written with one call and synced before the next begins.
+//!
+//! So a crash can tear only the last group of the last file, and nobody was answered for that one.
+//! A bad group with a good one anywhere after it is damage, and is reported.
+//!
+//! | bytes | a group |
+//! |---|---|
+//! | 4 | the body's length |
+//! | 4 | CRC32C of the body |
+//! | 4 | CRC32C of the file's number, the group's offset, and the 8 bytes above |
+//! | the rest | the body |
+
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use lakebed_platform::{Disk, File};
+
+use crate::encoding::{FILE_HEADER_BYTES, NumberedFiles};
+use crate::error::{AtPath, Error, Result};
+
+const GROUP_HEADER_BYTES: usize = 12;
+
+/// The most that one caller may write at once. A group's length must fit 32 bits.
+pub(crate) const MAX_WRITE_BYTES: usize = 1 << 30;
+
+/// A group stops taking further writes at this size.
+pub(crate) const GROUP_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct JournalPosition {
+    pub(crate) file: u64,
+    pub(crate) offset: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Journal {
+    disk: Arc<dyn Disk>,
+    files: NumberedFiles,
+    max_file_bytes: u64,
+    file: Box<dyn File>,
+    end: JournalPosition,
+}
+
+impl Journal {
+    /// Hands `replay` the body of each group, from `start` or else from the oldest file, and
+    /// then begins a new file. `replay` returns `None` for a body that it cannot parse.
+    pub(crate) fn open(
+        disk: Arc<dyn Disk>,
+        files: NumberedFiles,
+        max_file_bytes: u64,
+        start: Option<JournalPosition>,
+        mut replay: impl FnMut(Bytes) -> Option<()>,
+    ) -> Result<Self> {
+        disk.ensure_dir(&files.dir).at(&files.dir)?;
+        let mut numbers = files.list(&*disk)?;
+        if let Some(&last) = numbers.last() {
+            let path = files.path(last);
+            let is_empty = disk.info(&path).at(&path)?.size <= FILE_HEADER_BYTES;
+            if is_empty && start.is_none_or(|start| start.file != last) {
+                // Its header may be torn.
+                files.remove(&*disk, last)?;
+                numbers.pop();
+            }
+        }
+
+        let first = start.map(|start| start.file).or(numbers.first().copied());
+        let last = numbers.last().copied().max(first).unwrap_or(0);
+        for number in first.unwrap_or(1)..=last {
+            let skip = start.filter(|start| start.file == number).map(|start| start.offset);
+            let from = JournalPosition { file: number, offset: skip.unwrap_or(FILE_HEADER_BYTES) };
+            replay_file(&*disk, &files, from, number == last, &mut replay)?;
+        }
+
+        let end = JournalPosition { file: last + 1, offset: FILE_HEADER_BYTES };
+        Ok(Self { file: files.create(&*disk, end.file)?, disk, files, max_file_bytes, end })
+    }
+
+    pub(crate) fn end(&self) -> JournalPosition {
+        self.end
+    }
+
+    /// Writes one group, whose body `write` appends to the buffer, and syncs it.
+    pub(crate) fn append(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        if self.end.offset >= self.max_file_bytes {
+            self.roll()?;
+        }
+        let mut group = vec![0; GROUP_HEADER_BYTES];
+        write(&mut group);
+        let (header, body) = group.split_at_mut(GROUP_HEADER_BYTES);
+        header[..4].copy_from_slice(&(body.len() as u32).to_be_bytes());
+        header[4..8].copy_from_slice(&crc32c::crc32c(body).to_be_bytes());
+        let checksum = header_checksum(self.end, &header[..8]);
+        header[8..].copy_from_slice(&checksum.to_be_bytes());
+
+        let written = self.file.append(&group).and_then(|()| self.file.sync());
+        written.or_else(|error| Err(error).at(&self.files.path(self.end.file)))?;
+        self.end.offset += group.len() as u64;
+        Ok(())
+    }
+
+    pub(crate) fn roll(&mut self) -> Result<()> {
+        let end = JournalPosition { file: self.end.file + 1, offset: FILE_HEADER_BYTES };
+        self.file = self.files.create(&*self.disk, end.file)?;
+        self.end = end;
+        Ok(())
+    }
+
+    /// Removes all files but the one being written.
+    pub(crate) fn trim(&self) -> Result<()> {
+        trim_before(&*self.disk, &self.files, self.end.file)
+    }
+}
+
+/// Removes the files before `keep`, oldest first, so that a crash leaves no gap.
+pub(crate) fn trim_before(disk: &dyn Disk, files: &NumberedFiles, keep: u64) -> Result<()> {
+    let mut old = files.list(disk)?.into_iter().take_while(|&number| number < keep);
+    old.try_for_each(|number| files.remove(disk, number))
+}
+
+fn replay_file(
+    disk: &dyn Disk,
+    files: &NumberedFiles,
+    mut position: JournalPosition,
+    is_last: bool,
+    replay: &mut impl FnMut(Bytes) -> Option<()>,
+) -> Result<()> {
+    let path = files.path(position.file);
+    let file = disk.open(&path).at(&path)?;
+    let size = file.info().at(&path)?.size;
+    let content = Bytes::from(file.read_at(0, size as usize).at(&path)?);
+    files.check_header(&path, &content)?;
+    if position.offset > size {
+        return Err(Error::damaged(&path, size, "it ends before the last checkpoint"));
+    }
+
+    while let Some(body) = group_at(&content, position) {
+        let length = (GROUP_HEADER_BYTES + body.len()) as u64;
+        let unreadable = || Error::damaged(&path, position.offset, "a record cannot be parsed");
+        replay(body).ok_or_else(unreadable)?;
+        position.offset += length;
+    }
+
+    let is_followed = (position.offset + 1..size)
+        .any(|offset| group_at(&content, JournalPosition { offset, ..position }).is_some());
+    if position.offset < size && (is_followed || !is_last) {
+        return Err(Error::damaged(&path, position.offset, "a record fails its checksum"));
+    }
+    if is_last {
+        if position.offset < size {
+            let bytes = size - position.offset;
+            tracing::info!(file = %path.display(), bytes, "dropping an unfinished journal write");
+        }
+        // This also syncs a whole group that a killed process left in the page cache.
+        disk.truncate(&path, position.offset).at(&path)?;
+    }
+    Ok(())
+}
+
+fn group_at(content: &Bytes, position: JournalPosition) -> Option<Bytes> {
+    let group = content.get(position.offset as usize..)?;
+    let (header, rest) = group.split_at_checked(GROUP_HEADER_BYTES)?;
+    let mut fields = header;
+    let (length, body_checksum) = (fields.get_u32() as usize, fields.get_u32());
+    let body = rest.get(..length).filter(|body| !body.is_empty())?;
+    let is_whole = fields.get_u32() == header_checksum(position, &header[..8])
+        && crc32c::crc32c(body) == body_checksum;
+    is_whole.then(|| content.slice_ref(body))
+}
+
+/// Covers the position too, so that a copy of a group inside an entry is never taken for a group.
+fn header_checksum(position: JournalPosition, header: &[u8]) -> u32 {
+    let place = [position.file.to_be_bytes(), position.offset.to_be_bytes()];
+    crc32c::crc32c_append(crc32c::crc32c(place.as_flattened()), header)
+}

@@ -1,0 +1,34 @@
+//! An embedded bookie: append-only ledgers of opaque entries, and a small journalled store for
+//! its caller's metadata. `docs/storage-format.md` describes every file.
+//!
+//! An entry goes to the journal, then the write cache, then an entry log and the index. Its append
+//! is answered after the first two steps.
+
+mod appender;
+mod bookie;
+mod encoding;
+mod entry_log;
+mod error;
+mod flusher;
+mod index;
+mod journal;
+mod metadata;
+mod records;
+mod recovery;
+mod run;
+mod settings;
+mod store;
+#[cfg(test)]
+mod tests;
+mod write_cache;
+
+pub use bookie::{Bookie, LedgerWriter};
+pub use error::{Error, Result};
+pub use metadata::{MetadataBatch, MetadataStore};
+pub use settings::Settings;
+
+/// Chosen by the caller, who never uses one twice.
+pub type LedgerId = u64;
+
+/// Counts from 0 in each ledger.
+pub type EntryId = u64;

@@ -1,0 +1,208 @@
+//! A small ordered map in memory, made durable by a journal of its changes.
+//!
+//! When the journal has outgrown the map, the whole map is written to a new file and the older
+//! files go. A crash in between replays some values twice, which changes nothing.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut, Bytes};
+use lakebed_platform::Platform;
+use parking_lot::RwLock;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::encoding::{NumberedFiles, put_sized, take_sized};
+use crate::error::{Error, Result, WriteGuard};
+use crate::journal::{GROUP_BYTES, Journal, MAX_WRITE_BYTES};
+
+const MAX_QUEUED_BATCHES: usize = 256;
+const MIN_BYTES_BEFORE_REWRITE: u64 = 1 << 20;
+const DELETE: u8 = 0;
+const PUT: u8 = 1;
+
+/// Keeps the bookie's own keys apart from its caller's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Owner {
+    Bookie = 0,
+    Caller = 1,
+}
+
+type Map = BTreeMap<(u8, String), Bytes>;
+
+/// Changes that become durable together, or not at all.
+#[derive(Debug, Default)]
+pub struct MetadataBatch(Vec<(String, Option<Bytes>)>);
+
+impl MetadataBatch {
+    pub fn put(&mut self, key: impl Into<String>, value: impl Into<Bytes>) {
+        self.0.push((key.into(), Some(value.into())));
+    }
+
+    pub fn delete(&mut self, key: impl Into<String>) {
+        self.0.push((key.into(), None));
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct MetadataStore {
+    owner: Owner,
+    map: Arc<RwLock<Map>>,
+    queue: mpsc::Sender<Commit>,
+}
+
+#[derive(Debug)]
+struct Commit {
+    changes: Bytes,
+    done: oneshot::Sender<Result<()>>,
+}
+
+impl MetadataStore {
+    /// Replays the journal in `dir`. Commits are served while the returned writer runs.
+    pub(crate) fn open(
+        platform: &Platform,
+        dir: PathBuf,
+        guard: WriteGuard,
+    ) -> Result<(Self, MetadataWriter)> {
+        let files = NumberedFiles { dir, extension: "meta", magic: *b"LBMD" };
+        let mut map = Map::new();
+        let mut journal_bytes = 0;
+        let journal = Journal::open(platform.disk.clone(), files, u64::MAX, None, |changes| {
+            journal_bytes += changes.len() as u64;
+            apply(&mut map, changes)
+        })?;
+        let live_bytes = map.iter().map(|((_, key), value)| (key.len() + value.len()) as u64).sum();
+        let map = Arc::new(RwLock::new(map));
+        let (queue, commits) = mpsc::channel(MAX_QUEUED_BATCHES);
+        let log = ChangeLog { journal, map: map.clone(), journal_bytes, live_bytes };
+        let writer = MetadataWriter { platform: platform.clone(), guard, commits, log };
+        Ok((Self { owner: Owner::Bookie, map, queue }, writer))
+    }
+
+    pub(crate) fn of(&self, owner: Owner) -> Self {
+        Self { owner, ..self.clone() }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Bytes> {
+        self.map.read().get(&(self.owner as u8, key.to_owned())).cloned()
+    }
+
+    /// Every key that starts with `prefix`, with its value, in order.
+    pub fn scan(&self, prefix: &str) -> Vec<(String, Bytes)> {
+        self.map
+            .read()
+            .range((self.owner as u8, prefix.to_owned())..)
+            .take_while(|((owner, key), _)| *owner == self.owner as u8 && key.starts_with(prefix))
+            .map(|((_, key), value)| (key.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Returns once the batch is durable. Reads see it from then on.
+    pub async fn commit(&self, batch: MetadataBatch) -> Result<()> {
+        let mut changes = Vec::new();
+        for (key, value) in &batch.0 {
+            encode_change(&mut changes, self.owner as u8, key, value.as_deref());
+        }
+        match changes.len() {
+            0 => return Ok(()),
+            size if size > MAX_WRITE_BYTES => return Err(Error::TooLarge(size)),
+            _ => {}
+        }
+        let (done, result) = oneshot::channel();
+        let commit = Commit { changes: changes.into(), done };
+        self.queue.send(commit).await.map_err(|_| Error::ShutDown)?;
+        result.await.map_err(|_| Error::ShutDown)?
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct MetadataWriter {
+    platform: Platform,
+    guard: WriteGuard,
+    commits: mpsc::Receiver<Commit>,
+    log: ChangeLog,
+}
+
+impl MetadataWriter {
+    /// Writes all batches that are waiting as one group, again and again.
+    pub(crate) async fn run(mut self) {
+        let log = Arc::new(parking_lot::Mutex::new(self.log));
+        while let Some(first) = self.commits.recv().await {
+            let (mut changes, mut waiting) = (first.changes.to_vec(), vec![first.done]);
+            while changes.len() < GROUP_BYTES
+                && let Ok(next) = self.commits.try_recv()
+            {
+                changes.extend_from_slice(&next.changes);
+                waiting.push(next.done);
+            }
+            let log = log.clone();
+            let write = self.platform.blocking(move || log.lock().write(changes.into()));
+            let result = self.guard.run(write).await;
+            for done in waiting {
+                done.send(result.clone()).ok();
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+struct ChangeLog {
+    journal: Journal,
+    map: Arc<RwLock<Map>>,
+    journal_bytes: u64,
+    /// The size of the map when it was last measured.
+    live_bytes: u64,
+}
+
+impl ChangeLog {
+    fn write(&mut self, changes: Bytes) -> Result<()> {
+        if self.journal_bytes > MIN_BYTES_BEFORE_REWRITE.max(self.live_bytes * 4) {
+            self.rewrite()?;
+        }
+        self.journal.append(|group| group.extend_from_slice(&changes))?;
+        self.journal_bytes += changes.len() as u64;
+        apply(&mut self.map.write(), changes).expect("`encode_change` wrote these bytes");
+        Ok(())
+    }
+
+    fn rewrite(&mut self) -> Result<()> {
+        self.journal.roll()?;
+        let map = self.map.read();
+        let mut items = map.iter().peekable();
+        while items.peek().is_some() {
+            self.journal.append(|group| {
+                while group.len() < GROUP_BYTES
+                    && let Some(((owner, key), value)) = items.next()
+                {
+                    encode_change(group, *owner, key, Some(value));
+                }
+            })?;
+        }
+        self.live_bytes = self.journal.end().offset;
+        self.journal_bytes = self.live_bytes;
+        self.journal.trim()
+    }
+}
+
+fn encode_change(out: &mut Vec<u8>, owner: u8, key: &str, value: Option<&[u8]>) {
+    out.put_u8(if value.is_some() { PUT } else { DELETE });
+    out.put_u8(owner);
+    put_sized(out, key.as_bytes());
+    if let Some(value) = value {
+        put_sized(out, value);
+    }
+}
+
+fn apply(map: &mut Map, mut changes: Bytes) -> Option<()> {
+    while let Ok(operation) = changes.try_get_u8() {
+        let owner = changes.try_get_u8().ok()?;
+        let key = (owner, String::from_utf8(take_sized(&mut changes)?.to_vec()).ok()?);
+        match operation {
+            DELETE => map.remove(&key),
+            // A copy, so that one small value does not keep a whole journal file in memory.
+            PUT => map.insert(key, Bytes::copy_from_slice(&take_sized(&mut changes)?)),
+            _ => return None,
+        };
+    }
+    Some(())
+}

@@ -1,0 +1,47 @@
+mod crashes;
+mod formats;
+mod ledgers;
+
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use lakebed_platform::{Disk, FakeDisk, Platform, SimulatedClock, Timestamp};
+
+use crate::{Bookie, LedgerId, Result, Settings};
+
+fn platform(disk: &FakeDisk) -> Platform {
+    Platform::simulated(disk.clone(), SimulatedClock::starting_at(Timestamp(0)), 64 << 10)
+}
+
+/// Files so small that a few entries roll them.
+fn settings(dir: impl Into<PathBuf>) -> Settings {
+    Settings { journal_file_bytes: 2000, entry_log_bytes: 3000, ..Settings::new(dir) }
+}
+
+async fn open(disk: &FakeDisk) -> Result<Bookie> {
+    Bookie::open(platform(disk), settings("/data")).await
+}
+
+/// An entry that says where it belongs.
+fn entry(ledger: LedgerId, id: u64) -> Bytes {
+    format!("{ledger}:{id};").repeat((id * 7 % 40) as usize).into()
+}
+
+fn entries(ledger: LedgerId, ids: std::ops::Range<u64>) -> Vec<Bytes> {
+    ids.map(|id| entry(ledger, id)).collect()
+}
+
+async fn read_all(bookie: &Bookie, ledger: LedgerId) -> Result<Vec<Bytes>> {
+    let (mut all, count) = (Vec::new(), bookie.entry_count(ledger)?);
+    while (all.len() as u64) < count {
+        all.extend(bookie.read(ledger, all.len() as u64..count, 1000).await?);
+    }
+    Ok(all)
+}
+
+fn files(disk: &dyn Disk, dir: &str, extension: &str) -> Vec<PathBuf> {
+    let mut names = disk.list(dir.as_ref()).unwrap();
+    names.retain(|name| name.ends_with(extension));
+    names.sort();
+    names.iter().map(|name| PathBuf::from(dir).join(name)).collect()
+}

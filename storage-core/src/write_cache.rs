@@ -1,0 +1,61 @@
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::journal::JournalPosition;
+use crate::run::{Run, footprint};
+use crate::{EntryId, LedgerId};
+
+/// Entries that are in the journal but not yet in an entry log. One half fills while the other is
+/// flushed.
+#[derive(Debug, Default)]
+pub(crate) struct WriteCache {
+    pub(crate) filling: Half,
+    pub(crate) flushing: Arc<Half>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Half {
+    pub(crate) runs: BTreeMap<LedgerId, Run>,
+    pub(crate) bytes: usize,
+    /// Once this half is flushed, the journal before this position is no longer needed.
+    pub(crate) journal_end: JournalPosition,
+}
+
+impl Half {
+    /// Adds entries that follow those of their ledger which this half already holds.
+    pub(crate) fn push(&mut self, run: Run) {
+        self.bytes += footprint(&run.entries);
+        match self.runs.entry(run.ledger) {
+            Entry::Occupied(held) => held.into_mut().entries.extend(run.entries),
+            Entry::Vacant(place) => drop(place.insert(run)),
+        }
+    }
+}
+
+impl WriteCache {
+    pub(crate) fn read(
+        &self,
+        ledger: LedgerId,
+        first: EntryId,
+        max_bytes: usize,
+    ) -> Option<Vec<Bytes>> {
+        let read = |half: &Half| half.runs.get(&ledger)?.read(first, max_bytes);
+        read(&self.filling).or_else(|| read(&self.flushing))
+    }
+
+    /// Makes the filling half the flushing one, unless it is empty.
+    pub(crate) fn begin_flush(&mut self) -> Option<Arc<Half>> {
+        if self.filling.runs.is_empty() {
+            return None;
+        }
+        self.flushing = Arc::new(std::mem::take(&mut self.filling));
+        Some(self.flushing.clone())
+    }
+
+    pub(crate) fn end_flush(&mut self) {
+        self.flushing = Arc::default();
+    }
+}
