@@ -1,0 +1,50 @@
+use std::time::Duration;
+
+use crate::{Policies, UNSET};
+
+/// Which entries are due for offload. A test that is `None` is switched off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Threshold {
+    bytes: Option<u64>,
+    age: Option<Duration>,
+}
+
+impl Threshold {
+    pub(crate) const OFF: Self = Self { bytes: None, age: None };
+
+    /// The two tests are inherited together: a level that sets either decides both.
+    pub(crate) fn of(level: &Policies) -> Option<Self> {
+        let bytes = level.offload_threshold_bytes.unwrap_or(UNSET);
+        let seconds = level.offload_threshold_seconds.unwrap_or(UNSET);
+        (bytes != UNSET || seconds != UNSET).then(|| Self {
+            bytes: bytes.try_into().ok(),
+            age: seconds.try_into().ok().map(Duration::from_secs),
+        })
+    }
+
+    pub fn is_on(self) -> bool {
+        self != Self::OFF
+    }
+
+    /// `bytes_to_end` counts the entry itself and all newer ones of its partition.
+    pub fn is_due(self, bytes_to_end: u64, age: Duration) -> bool {
+        self.bytes.is_some_and(|limit| bytes_to_end > limit)
+            || self.age.is_some_and(|limit| age >= limit)
+    }
+}
+
+/// How long the warm copy outlives its offload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeletionLag(Option<Duration>);
+
+impl DeletionLag {
+    pub(crate) const DEFAULT: Self = Self(Some(Duration::from_hours(4)));
+
+    pub(crate) fn from_millis(millis: i64) -> Self {
+        Self(millis.try_into().ok().map(Duration::from_millis))
+    }
+
+    pub fn has_passed(self, since_offload: Duration) -> bool {
+        self.0.is_some_and(|lag| since_offload >= lag)
+    }
+}

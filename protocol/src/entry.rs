@@ -1,0 +1,168 @@
+//! An entry: what a producer sends, a ledger stores and a consumer gets.
+//!
+//! | bytes | |
+//! |---|---|
+//! | 2, 4 | optional: `0e01`, and the CRC32C of all that follows |
+//! | 4 | the size of the metadata |
+//! | | the metadata, a Protobuf `MessageMetadata` |
+//! | the rest | the payload: one message or a batch, perhaps compressed, perhaps encrypted |
+
+use bytes::Bytes;
+
+use crate::wire::{self, Fields, Value};
+use crate::{Compression, Malformed, Position};
+
+const CHECKSUM_MAGIC: [u8; 2] = [0x0e, 0x01];
+const CHECKSUM_BYTES: usize = 6;
+
+/// Field numbers of `MessageMetadata`.
+pub mod field {
+    pub const PRODUCER_NAME: u32 = 1;
+    pub const SEQUENCE_ID: u32 = 2;
+    pub const PUBLISH_TIME: u32 = 3;
+    pub const PROPERTY: u32 = 4;
+    pub const KEY: u32 = 6;
+    pub const COMPRESSION: u32 = 8;
+    pub const UNCOMPRESSED_SIZE: u32 = 9;
+    pub const BATCH_SIZE: u32 = 11;
+    pub const EVENT_TIME: u32 = 12;
+    pub const ENCRYPTION_KEY: u32 = 13;
+    pub const SCHEMA_VERSION: u32 = 16;
+    pub const KEY_IS_BASE64: u32 = 17;
+    pub const ORDERING_KEY: u32 = 18;
+    pub const MARKER_TYPE: u32 = 20;
+    pub const HIGHEST_SEQUENCE_ID: u32 = 24;
+    pub const NULL_VALUE: u32 = 25;
+    pub const CHUNK_UUID: u32 = 26;
+    pub const CHUNK_COUNT: u32 = 27;
+    pub const CHUNK_ID: u32 = 29;
+    pub const NULL_KEY: u32 = 30;
+}
+
+/// An entry with its id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredEntry {
+    pub position: Position,
+    pub bytes: Bytes,
+    /// For a batch that has lost messages: a bit for each slot, set where one remains. It is empty
+    /// for a whole entry.
+    pub remaining: Vec<u64>,
+}
+
+impl StoredEntry {
+    pub fn whole(position: Position, bytes: Bytes) -> Self {
+        Self { position, bytes, remaining: Vec::new() }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    pub metadata: &'a [u8],
+    pub payload: &'a [u8],
+    checksum: Option<(u32, &'a [u8])>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn parse(mut bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut checksum = None;
+        if let Some(rest) = bytes.strip_prefix(&CHECKSUM_MAGIC) {
+            bytes = rest;
+            checksum = Some((u32::from_be_bytes(wire::take_array(&mut bytes)?), bytes));
+        }
+        let size = u32::from_be_bytes(wire::take_array(&mut bytes)?);
+        let metadata = wire::take(&mut bytes, size.into())?;
+        Ok(Self { metadata, payload: bytes, checksum })
+    }
+
+    /// An entry without a checksum passes.
+    pub fn passes_checksum(&self) -> bool {
+        self.checksum.is_none_or(|(checksum, covered)| crc32c::crc32c(covered) == checksum)
+    }
+
+    /// The checksum of an entry of these parts.
+    pub fn checksum_of(metadata: &[u8], payload: &[u8]) -> u32 {
+        let size = (metadata.len() as u32).to_be_bytes();
+        [metadata, payload].into_iter().fold(crc32c::crc32c(&size), crc32c::crc32c_append)
+    }
+
+    /// Appends an entry of these parts to `out`, and returns its checksum.
+    pub fn write(out: &mut Vec<u8>, metadata: &[u8], payload: &[u8]) -> u32 {
+        let checksum = Self::checksum_of(metadata, payload);
+        out.reserve(CHECKSUM_BYTES + 4 + metadata.len() + payload.len());
+        out.extend_from_slice(&CHECKSUM_MAGIC);
+        out.extend_from_slice(&checksum.to_be_bytes());
+        out.extend_from_slice(&(metadata.len() as u32).to_be_bytes());
+        out.extend_from_slice(metadata);
+        out.extend_from_slice(payload);
+        checksum
+    }
+}
+
+/// What a broker needs of an entry's metadata. Of a repeated field, the last counts.
+#[derive(Clone, Debug, Default)]
+pub struct Metadata<'a> {
+    pub producer_name: &'a [u8],
+    pub sequence_id: u64,
+    pub highest_sequence_id: Option<u64>,
+    pub publish_time: u64,
+    /// Present in a batch, even a batch of one.
+    pub batch_size: Option<i32>,
+    compression: u64,
+    pub uncompressed_size: Option<u64>,
+    pub schema_version: Option<&'a [u8]>,
+    pub is_encrypted: bool,
+    pub is_marker: bool,
+    pub chunk_uuid: &'a [u8],
+    pub chunk_id: u32,
+    pub chunk_count: u32,
+}
+
+impl<'a> Metadata<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        use Value::{Bytes, Varint};
+
+        let mut metadata = Self::default();
+        let (mut producer_name, mut sequence_id, mut publish_time) = (None, None, None);
+        for parsed in Fields(bytes) {
+            let wire::Field { number, value, .. } = parsed?;
+            match (number, value) {
+                (field::PRODUCER_NAME, Bytes(name)) => producer_name = Some(name),
+                (field::SEQUENCE_ID, Varint(id)) => sequence_id = Some(id),
+                (field::PUBLISH_TIME, Varint(time)) => publish_time = Some(time),
+                (field::HIGHEST_SEQUENCE_ID, Varint(id)) => metadata.highest_sequence_id = Some(id),
+                (field::BATCH_SIZE, Varint(size)) => metadata.batch_size = Some(size as i32),
+                (field::COMPRESSION, Varint(codec)) => metadata.compression = codec,
+                (field::UNCOMPRESSED_SIZE, Varint(size)) => metadata.uncompressed_size = Some(size),
+                (field::SCHEMA_VERSION, Bytes(version)) => metadata.schema_version = Some(version),
+                (field::ENCRYPTION_KEY, _) => metadata.is_encrypted = true,
+                (field::MARKER_TYPE, _) => metadata.is_marker = true,
+                (field::CHUNK_UUID, Bytes(uuid)) => metadata.chunk_uuid = uuid,
+                (field::CHUNK_ID, Varint(id)) => metadata.chunk_id = id as u32,
+                (field::CHUNK_COUNT, Varint(count)) => metadata.chunk_count = count as u32,
+                _ => {}
+            }
+        }
+        let missing = |name: &str| Malformed::new(format_args!("the metadata has no {name}"));
+        metadata.producer_name = producer_name.ok_or_else(|| missing("producer name"))?;
+        metadata.sequence_id = sequence_id.ok_or_else(|| missing("sequence id"))?;
+        metadata.publish_time = publish_time.ok_or_else(|| missing("publish time"))?;
+        Ok(metadata)
+    }
+
+    pub fn of_entry(entry: &'a [u8]) -> Result<Self, Malformed> {
+        Self::parse(Entry::parse(entry)?.metadata)
+    }
+
+    /// How many messages a consumer counts this entry as.
+    pub fn message_count(&self) -> u32 {
+        self.batch_size.map_or(1, |size| size.max(1) as u32)
+    }
+
+    pub fn compression(&self) -> Result<Option<Compression>, Malformed> {
+        Compression::from_wire(self.compression)
+    }
+
+    pub fn is_chunk(&self) -> bool {
+        self.chunk_count > 1
+    }
+}

@@ -1,0 +1,94 @@
+//! A frame: 4 bytes with the size of the rest, 4 with the size of the command, the command, and,
+//! after SEND and MESSAGE, an entry.
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use prost::Message;
+
+use crate::pb::{self, BaseCommand, base_command::Type};
+use crate::{MAX_MESSAGE_BYTES, Malformed};
+
+/// Pulsar allows 10 KiB beyond the largest message for the command and the metadata.
+pub const MAX_FRAME_BYTES: usize = MAX_MESSAGE_BYTES + (10 << 10);
+
+#[derive(Debug)]
+pub struct Frame {
+    pub command: BaseCommand,
+    pub entry: Bytes,
+}
+
+/// Takes the first frame off `buffer`, or makes room for the rest of it and returns `None`.
+pub fn decode(buffer: &mut BytesMut) -> Result<Option<Frame>, Malformed> {
+    let Some(size) = buffer.first_chunk().map(|size| u32::from_be_bytes(*size) as usize) else {
+        return Ok(None);
+    };
+    if size > MAX_FRAME_BYTES {
+        let problem =
+            format_args!("a frame of {size} bytes exceeds the limit of {MAX_FRAME_BYTES}");
+        return Err(Malformed::new(problem));
+    }
+    if buffer.len() < 4 + size {
+        buffer.reserve(4 + size - buffer.len());
+        return Ok(None);
+    }
+    buffer.advance(4);
+    let mut frame = buffer.split_to(size).freeze();
+    let command_size = frame.try_get_u32().ok().map(|size| size as usize);
+    let command_size = command_size.filter(|size| *size <= frame.len());
+    let command_size =
+        command_size.ok_or_else(|| Malformed::new("a command overruns its frame"))?;
+    // Decoded from a slice, so that no field keeps the socket's whole buffer alive.
+    let command = BaseCommand::decode(&frame.split_to(command_size)[..]).map_err(Malformed::new)?;
+    Ok(Some(Frame { command, entry: frame }))
+}
+
+/// Appends a frame to `out`.
+pub fn encode(out: &mut Vec<u8>, command: &impl Command, entry: &[u8]) {
+    let start = out.len();
+    out.put_u64(0);
+    // A `BaseCommand` holds each command in the field that has the number of its type.
+    prost::encoding::int32::encode(1, &(command.kind() as i32), out);
+    prost::encoding::message::encode(command.kind() as u32, command, out);
+    let command_size = out.len() - start - 8;
+    out.extend_from_slice(entry);
+    let mut sizes = &mut out[start..];
+    sizes.put_u32((4 + command_size + entry.len()) as u32);
+    sizes.put_u32(command_size as u32);
+}
+
+/// A command that can be written without the several kilobytes of a whole `BaseCommand`.
+pub trait Command: Message {
+    fn kind(&self) -> Type;
+}
+
+macro_rules! commands {
+    ($($command:ident => $kind:ident,)*) => {$(
+        impl Command for pb::$command {
+            fn kind(&self) -> Type {
+                Type::$kind
+            }
+        }
+    )*};
+}
+
+commands! {
+    CommandAckResponse => AckResponse,
+    CommandCloseConsumer => CloseConsumer,
+    CommandCloseProducer => CloseProducer,
+    CommandConnected => Connected,
+    CommandConsumerStatsResponse => ConsumerStatsResponse,
+    CommandError => Error,
+    CommandGetLastMessageIdResponse => GetLastMessageIdResponse,
+    CommandGetOrCreateSchemaResponse => GetOrCreateSchemaResponse,
+    CommandGetSchemaResponse => GetSchemaResponse,
+    CommandGetTopicsOfNamespaceResponse => GetTopicsOfNamespaceResponse,
+    CommandLookupTopicResponse => LookupResponse,
+    CommandMessage => Message,
+    CommandPartitionedTopicMetadataResponse => PartitionedMetadataResponse,
+    CommandPing => Ping,
+    CommandPong => Pong,
+    CommandProducerSuccess => ProducerSuccess,
+    CommandSendError => SendError,
+    CommandSendReceipt => SendReceipt,
+    CommandSuccess => Success,
+    CommandTcClientConnectResponse => TcClientConnectResponse,
+}

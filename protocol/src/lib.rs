@@ -1,0 +1,35 @@
+//! Apache Pulsar's vocabulary: names, ids, frames, entries, batches, codecs and schemas.
+
+pub mod batch;
+pub mod column;
+mod compression;
+pub mod entry;
+pub mod frame;
+mod names;
+mod position;
+mod schema;
+#[cfg(test)]
+mod tests;
+pub mod wire;
+
+pub use compression::Compression;
+/// The commands of Pulsar's binary protocol.
+pub use magnetar_proto::pb;
+pub use names::{InvalidName, NamespaceName, PartitionName, TopicName, UNPARTITIONED};
+pub use position::Position;
+pub use schema::{Schema, SchemaType, SchemaVersion};
+
+/// The largest message, or batch, that a client may send. It is Pulsar's own default.
+pub const MAX_MESSAGE_BYTES: usize = 5 << 20;
+
+/// Bytes that are not what their format says, and why.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(Box<str>);
+
+impl Malformed {
+    #[cold]
+    pub fn new(reason: impl std::fmt::Display) -> Self {
+        Self(reason.to_string().into())
+    }
+}
