@@ -1,0 +1,123 @@
+//! Decimals: a two's complement integer, and a scale that the schema gives.
+
+use lakebed_protocol::Malformed;
+use num_bigint::BigInt;
+
+use crate::codec::{Decoding, Result, scalars};
+use crate::columns::builder::Sink;
+use crate::columns::view::Cell;
+use crate::shape::Leaf;
+
+/// Delta's decimals end here. Longer ones are kept as text.
+const MAX_COLUMN_DIGITS: u64 = 38;
+
+/// Turning bytes into digits takes quadratic time, so beyond these a decimal stays binary.
+const MAX_DIGITS: u64 = 1000;
+pub(super) const MAX_BYTES: usize = 512;
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::codec) struct Decimal {
+    pub(in crate::codec) precision: u64,
+    pub(in crate::codec) scale: u64,
+    pub(super) fixed_size: Option<usize>,
+}
+
+impl Decimal {
+    pub(super) fn new(precision: u64, scale: u64, fixed_size: Option<usize>) -> Option<Self> {
+        let is_valid = (1..=MAX_DIGITS).contains(&precision) && scale <= precision;
+        let has_room = fixed_size.is_none_or(|size| (1..=MAX_BYTES).contains(&size));
+        (is_valid && has_room).then_some(Self { precision, scale, fixed_size })
+    }
+
+    pub(in crate::codec) fn is_text(&self) -> bool {
+        self.precision > MAX_COLUMN_DIGITS
+    }
+
+    pub(super) fn leaf(&self) -> Leaf {
+        match self.is_text() {
+            true => Leaf::String,
+            false => Leaf::Decimal { precision: self.precision as u8, scale: self.scale as u8 },
+        }
+    }
+
+    /// Returns how many of `bytes` only repeat the sign.
+    pub(super) fn decode(&self, bytes: &[u8], sink: Sink, decoding: &mut Decoding) -> usize {
+        decoding.exact_if(!bytes.is_empty());
+        let digits = without_padding(bytes);
+        if bytes.len() > MAX_BYTES {
+            scalars::put_unfit(sink, decoding);
+        } else if self.is_text() {
+            sink.string(&self.to_text(&BigInt::from_signed_bytes_be(digits)));
+        } else {
+            self.put_unscaled(to_i128(digits), sink, decoding);
+        }
+        bytes.len() - digits.len()
+    }
+
+    pub(in crate::codec) fn put_unscaled(
+        &self,
+        unscaled: Option<i128>,
+        sink: Sink,
+        decoding: &mut Decoding,
+    ) {
+        match unscaled.filter(|value| value.unsigned_abs() < 10_u128.pow(self.precision as u32)) {
+            Some(value) => sink.decimal(value),
+            None => scalars::put_unfit(sink, decoding),
+        }
+    }
+
+    /// Appends the value in as many bytes as `size` makes of the fewest that it needs.
+    pub(super) fn encode(
+        &self,
+        value: Cell,
+        out: &mut Vec<u8>,
+        size: impl FnOnce(&mut Vec<u8>, usize) -> usize,
+    ) -> Result<()> {
+        let (small, large);
+        let digits = if self.is_text() {
+            let unscaled: BigInt =
+                value.string()?.replace('.', "").parse().map_err(Malformed::new)?;
+            large = unscaled.to_signed_bytes_be();
+            &large[..]
+        } else {
+            small = value.decimal()?.to_be_bytes();
+            without_padding(&small)
+        };
+        let padding = size(out, digits.len())
+            .checked_sub(digits.len())
+            .filter(|padding| *padding <= MAX_BYTES);
+        let padding = padding.ok_or_else(|| Malformed::new("a decimal does not fit its bytes"))?;
+        out.extend(std::iter::repeat_n(sign_byte(digits), padding));
+        out.extend_from_slice(digits);
+        Ok(())
+    }
+
+    /// With exactly `scale` digits after the point.
+    pub(in crate::codec) fn to_text(self, unscaled: &impl ToString) -> String {
+        let (text, scale) = (unscaled.to_string(), self.scale as usize);
+        let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+        let digits = format!("{digits:0>width$}", width = scale + 1);
+        let (whole, fraction) = digits.split_at(digits.len() - scale);
+        format!("{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" })
+    }
+}
+
+fn sign_byte(bytes: &[u8]) -> u8 {
+    if bytes.first().is_some_and(|first| *first >= 0x80) { 0xff } else { 0 }
+}
+
+fn without_padding(mut bytes: &[u8]) -> &[u8] {
+    while let [first, rest @ ..] = bytes
+        && !rest.is_empty()
+        && *first == sign_byte(rest)
+    {
+        bytes = rest;
+    }
+    bytes
+}
+
+fn to_i128(digits: &[u8]) -> Option<i128> {
+    let mut bytes = [sign_byte(digits); 16];
+    bytes[16_usize.checked_sub(digits.len())?..].copy_from_slice(digits);
+    Some(i128::from_be_bytes(bytes))
+}

@@ -1,0 +1,98 @@
+use lakebed_protocol::Malformed;
+
+use super::binary::{put_blocks, put_bytes, put_long};
+use super::plan::{DURATION_MEMBERS, Node};
+use super::{AvroCodec, text};
+use crate::codec::{Notes, Result, scalars};
+use crate::columns::view::Cell;
+
+impl AvroCodec {
+    pub(super) fn encode_value(
+        &self,
+        node: &Node,
+        value: Cell,
+        notes: &mut Notes,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        match node {
+            Node::Null => {}
+            Node::Boolean => out.push(value.boolean()?.into()),
+            Node::Int | Node::Long => put_long(out, value.long()?),
+            Node::Float => {
+                out.extend_from_slice(&scalars::float_bits(value.double()?).to_le_bytes())
+            }
+            Node::Double => {
+                out.extend_from_slice(&scalars::double_bits(value.double()?).to_le_bytes())
+            }
+            Node::Bytes => put_bytes(out, value.binary()?),
+            Node::String => put_bytes(out, value.string()?.as_bytes()),
+            Node::Fixed(_) => out.extend_from_slice(value.binary()?),
+            Node::Enum(symbols) => {
+                let index = symbols.indexes.get(value.string()?);
+                put_long(
+                    out,
+                    *index.ok_or_else(|| Malformed::new("a value is not in its enum"))? as i64,
+                );
+            }
+            Node::Date => put_long(out, value.date()?.into()),
+            Node::TimeOfDay(unit) | Node::Timestamp(unit) => {
+                put_long(out, scalars::get_time(value, *unit, notes)? as i64)
+            }
+            Node::Decimal(decimal) => match decimal.fixed_size {
+                Some(size) => decimal.encode(value, out, |_, _| size)?,
+                None => {
+                    let padding = notes.take()? as usize;
+                    decimal.encode(value, out, |out, needed| {
+                        let size = needed.saturating_add(padding);
+                        put_long(out, size as i64);
+                        size
+                    })?;
+                }
+            },
+            Node::Uuid => out.extend_from_slice(
+                uuid::Uuid::try_parse(value.string()?).map_err(Malformed::new)?.as_bytes(),
+            ),
+            Node::Duration => {
+                for index in 0..DURATION_MEMBERS.len() {
+                    out.extend_from_slice(&(value.member(index)?.long()? as u32).to_le_bytes());
+                }
+            }
+            Node::Record(fields) => {
+                for (index, field) in fields.iter().enumerate() {
+                    self.encode_value(&field.node, value.member(index)?, notes, out)?;
+                }
+            }
+            Node::Array(item) => put_blocks(out, notes.style, value.items()?, |value, out| {
+                self.encode_value(item, value, notes, out)
+            })?,
+            Node::Map(item) => {
+                put_blocks(out, notes.style, value.entries()?, |(key, value), out| {
+                    put_bytes(out, key.string()?.as_bytes());
+                    self.encode_value(item, value, notes, out)
+                })?
+            }
+            Node::Optional { null_branch: Some(branch), .. } if value.is_null() => {
+                put_long(out, *branch)
+            }
+            Node::Optional { value_branch, value: node, .. } => {
+                put_long(out, *value_branch);
+                self.encode_value(node, value, notes, out)?;
+            }
+            Node::Union { null_branch: Some(branch), .. } if value.is_null() => {
+                put_long(out, *branch as i64)
+            }
+            Node::Union { null_branch, branches } => {
+                let (index, member) = value.chosen_member()?;
+                put_long(
+                    out,
+                    (index + usize::from(null_branch.is_some_and(|null| null <= index))) as i64,
+                );
+                self.encode_value(&branches[index].node, member, notes, out)?;
+            }
+            Node::Text(id) => {
+                text::encode(&self.definition, *id, value.string()?, notes.style, out)?
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! An Avro schema unrolled into a tree with one node for each column.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use lakebed_protocol::Malformed;
+
+use super::decimal::Decimal;
+use super::definition::{Definition, Kind, Type, TypeId};
+use crate::codec::Result;
+use crate::codec::scalars::TimeUnit;
+use crate::limits::{MAX_COLUMN_DEPTH, MAX_COLUMNS};
+use crate::shape::{Leaf, Member, Shape};
+
+/// The names that unrolling may copy, in all.
+const MAX_NAME_BYTES: usize = 4 << 20;
+
+pub(super) const DURATION_MEMBERS: [&str; 3] = ["months", "days", "milliseconds"];
+
+#[derive(Debug)]
+pub(in crate::codec) enum Node {
+    Null,
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    Bytes,
+    String,
+    Fixed(usize),
+    Enum(Arc<Symbols>),
+    Date,
+    TimeOfDay(TimeUnit),
+    Timestamp(TimeUnit),
+    Decimal(Decimal),
+    /// In 16 fixed bytes.
+    Uuid,
+    Duration,
+    Record(Vec<Field>),
+    Array(Box<Node>),
+    Map(Box<Node>),
+    /// A union of one type and, usually, null.
+    Optional {
+        null_branch: Option<i64>,
+        value_branch: i64,
+        value: Box<Node>,
+    },
+    /// `branches` leaves out null.
+    Union {
+        null_branch: Option<usize>,
+        branches: Vec<Field>,
+    },
+    /// What has no column type: a type inside itself, an empty record, or what nests too deep.
+    Text(TypeId),
+}
+
+#[derive(Debug)]
+pub(in crate::codec) struct Field {
+    pub(in crate::codec) name: String,
+    aliases: Vec<String>,
+    pub(in crate::codec) node: Node,
+}
+
+#[derive(Debug)]
+pub(in crate::codec) struct Symbols {
+    pub(in crate::codec) names: Vec<String>,
+    pub(in crate::codec) indexes: HashMap<String, usize>,
+}
+
+impl Node {
+    pub(in crate::codec) fn plan(definition: &Definition) -> Result<Self> {
+        let mut planner = Planner {
+            definition,
+            path: Vec::new(),
+            enums: HashMap::new(),
+            nodes: 0,
+            name_bytes: 0,
+        };
+        planner.node(definition.root)
+    }
+
+    pub(in crate::codec) fn shape(&self) -> Shape {
+        let members = |fields: &[Field]| {
+            let member = |field: &Field| Member {
+                aliases: field.aliases.clone(),
+                ..Member::new(&field.name, field.node.shape())
+            };
+            fields.iter().map(member).collect()
+        };
+        Shape::Leaf(match self {
+            Self::Boolean => Leaf::Boolean,
+            Self::Int | Self::Long => Leaf::Long,
+            Self::Float | Self::Double => Leaf::Double,
+            Self::Bytes | Self::Fixed(_) => Leaf::Binary,
+            Self::Null | Self::String | Self::Enum(_) | Self::Uuid => Leaf::String,
+            Self::Date => Leaf::Date,
+            Self::TimeOfDay(_) => Leaf::TimeOfDay,
+            Self::Timestamp(_) => Leaf::Timestamp,
+            Self::Decimal(decimal) => decimal.leaf(),
+            Self::Text(_) => Leaf::Json,
+            Self::Duration => {
+                return Shape::Struct(
+                    DURATION_MEMBERS.map(|name| Member::new(name, Shape::Leaf(Leaf::Long))).into(),
+                );
+            }
+            Self::Record(fields) => return Shape::Struct(members(fields)),
+            Self::Union { branches, .. } => return Shape::Union(members(branches)),
+            Self::Array(item) => return Shape::List(Box::new(item.shape())),
+            Self::Map(value) => return Shape::Map(Box::new(value.shape())),
+            Self::Optional { value, .. } => return value.shape(),
+        })
+    }
+}
+
+struct Planner<'a> {
+    definition: &'a Definition,
+    /// The types that enclose the one being planned.
+    path: Vec<TypeId>,
+    enums: HashMap<TypeId, Arc<Symbols>>,
+    nodes: usize,
+    name_bytes: usize,
+}
+
+impl Planner<'_> {
+    fn node(&mut self, id: TypeId) -> Result<Node> {
+        let definition = self.definition;
+        if let Kind::Union(branches) = &definition[id].kind
+            && let Some(index) = definition.sole_value_branch(branches)
+        {
+            let null_branch = definition.null_branch(branches).map(|index| index as i64);
+            let value = Box::new(self.node(branches[index])?);
+            return Ok(Node::Optional { null_branch, value_branch: index as i64, value });
+        }
+        // A few named types, each using the last twice, unroll to billions of nodes.
+        self.nodes += 1;
+        if self.nodes > MAX_COLUMNS || self.name_bytes > MAX_NAME_BYTES {
+            return Err(Malformed::new(format_args!(
+                "the schema has over {MAX_COLUMNS} columns, or 4 MiB of names"
+            )));
+        }
+        if let Some(leaf) = logical(&definition[id]).or_else(|| self.leaf(id)) {
+            return Ok(leaf);
+        }
+        if self.path.contains(&id) || self.path.len() == MAX_COLUMN_DEPTH {
+            return Ok(Node::Text(id));
+        }
+        self.path.push(id);
+        let node = self.nested(id);
+        self.path.pop();
+        node
+    }
+
+    fn leaf(&mut self, id: TypeId) -> Option<Node> {
+        Some(match &self.definition[id].kind {
+            Kind::Null => Node::Null,
+            Kind::Boolean => Node::Boolean,
+            Kind::Int => Node::Int,
+            Kind::Long => Node::Long,
+            Kind::Float => Node::Float,
+            Kind::Double => Node::Double,
+            Kind::Bytes => Node::Bytes,
+            Kind::String => Node::String,
+            Kind::Fixed(size) => Node::Fixed(*size),
+            Kind::Enum { symbols, .. } => {
+                let index = || Symbols {
+                    names: symbols.clone(),
+                    indexes: symbols.iter().cloned().zip(0..).collect(),
+                };
+                Node::Enum(self.enums.entry(id).or_insert_with(|| Arc::new(index())).clone())
+            }
+            Kind::Array(_) | Kind::Map(_) | Kind::Union(_) | Kind::Record(_) => return None,
+        })
+    }
+
+    fn nested(&mut self, id: TypeId) -> Result<Node> {
+        let definition = self.definition;
+        Ok(match &definition[id].kind {
+            Kind::Array(item) => Node::Array(Box::new(self.node(*item)?)),
+            Kind::Map(value) => Node::Map(Box::new(self.node(*value)?)),
+            Kind::Record(fields) if !fields.is_empty() => {
+                let fields = fields
+                    .iter()
+                    .map(|field| self.field(&field.name, &field.aliases, field.type_id));
+                Node::Record(fields.collect::<Result<_>>()?)
+            }
+            Kind::Union(branches) if branches.len() > 1 => {
+                let null_branch = definition.null_branch(branches);
+                let named = definition.branch_names(branches).into_iter().zip(branches).enumerate();
+                let values = named.filter(|(index, _)| Some(*index) != null_branch);
+                let branches = values.map(|(_, (name, &branch))| self.field(&name, &[], branch));
+                Node::Union { null_branch, branches: branches.collect::<Result<_>>()? }
+            }
+            _ => Node::Text(id),
+        })
+    }
+
+    fn field(&mut self, name: &str, aliases: &[String], id: TypeId) -> Result<Field> {
+        self.name_bytes += name.len() + aliases.iter().map(|alias| alias.len() + 1).sum::<usize>();
+        Ok(Field { node: self.node(id)?, name: name.to_owned(), aliases: aliases.to_vec() })
+    }
+}
+
+/// As the specification says, a logical type that is unknown or does not fit is ignored.
+fn logical(of: &Type) -> Option<Node> {
+    Some(match (of.logical.as_deref()?, &of.kind) {
+        ("date", Kind::Int) => Node::Date,
+        ("time-millis", Kind::Int) => Node::TimeOfDay(TimeUnit::Millis),
+        ("time-micros", Kind::Long) => Node::TimeOfDay(TimeUnit::Micros),
+        ("timestamp-millis" | "local-timestamp-millis", Kind::Long) => {
+            Node::Timestamp(TimeUnit::Millis)
+        }
+        ("timestamp-micros" | "local-timestamp-micros", Kind::Long) => {
+            Node::Timestamp(TimeUnit::Micros)
+        }
+        ("timestamp-nanos" | "local-timestamp-nanos", Kind::Long) => {
+            Node::Timestamp(TimeUnit::Nanos)
+        }
+        ("decimal", Kind::Bytes) => Node::Decimal(Decimal::new(of.precision, of.scale, None)?),
+        ("decimal", Kind::Fixed(size)) => {
+            Node::Decimal(Decimal::new(of.precision, of.scale, Some(*size))?)
+        }
+        ("uuid", Kind::Fixed(16)) => Node::Uuid,
+        ("duration", Kind::Fixed(12)) => Node::Duration,
+        _ => return None,
+    })
+}

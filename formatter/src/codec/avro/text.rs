@@ -1,0 +1,245 @@
+//! Avro values as JSON text, for the types that no column can hold.
+//!
+//! Bytes are Base64, logical types are their underlying values, and only a union of several types
+//! is wrapped, as `{"branch": value}`.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use lakebed_protocol::{Malformed, wire};
+
+use super::binary::{self, put_blocks, put_bytes, put_long, take_blocks, take_choice, take_string};
+use super::definition::{Definition, Kind, TypeId};
+use crate::codec::json_syntax::{JsonReader, check_depth, put_float, put_string};
+use crate::codec::{Decoding, Result, scalars};
+
+/// Proves its exactness by encoding the text again.
+pub(super) fn decode(
+    definition: &Definition,
+    id: TypeId,
+    input: &mut &[u8],
+    decoding: &mut Decoding,
+) -> Result<Vec<u8>> {
+    let (start, mut writer) = (*input, TextWriter { definition, text: Vec::new() });
+    writer.value(id, input, decoding, 0)?;
+    let mut again = Vec::new();
+    let encoded = encode(
+        definition,
+        id,
+        scalars::text(&writer.text)?,
+        decoding.style.unwrap_or(0),
+        &mut again,
+    );
+    decoding.exact_if(encoded.is_ok() && again == start[..start.len() - input.len()]);
+    Ok(writer.text)
+}
+
+pub(super) fn encode(
+    definition: &Definition,
+    id: TypeId,
+    text: &str,
+    style: u64,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let mut json = JsonReader::new(text);
+    TextReader { definition, style }.value(id, &mut json, out, 0)?;
+    json.end()
+}
+
+struct TextWriter<'a> {
+    definition: &'a Definition,
+    text: Vec<u8>,
+}
+
+impl TextWriter<'_> {
+    fn value(
+        &mut self,
+        id: TypeId,
+        input: &mut &[u8],
+        decoding: &mut Decoding,
+        depth: usize,
+    ) -> Result<()> {
+        check_depth(depth)?;
+        decoding.spend(1)?;
+        let definition = self.definition;
+        match &definition[id].kind {
+            Kind::Null => self.word("null"),
+            Kind::Boolean => self.word(binary::take_boolean(input)?),
+            Kind::Int => self.word(binary::take_int(input, decoding)?),
+            Kind::Long => self.word(binary::take_long(input, decoding)?),
+            Kind::Float => put_float(&mut self.text, f32::from_le_bytes(wire::take_array(input)?)),
+            Kind::Double => put_float(&mut self.text, f64::from_le_bytes(wire::take_array(input)?)),
+            Kind::Bytes => self
+                .string(&BASE64_STANDARD.encode(binary::take_bytes(input, decoding)?), decoding)?,
+            Kind::Fixed(size) => {
+                self.string(&BASE64_STANDARD.encode(wire::take(input, *size as u64)?), decoding)?
+            }
+            Kind::String => self.string(take_string(input, decoding)?, decoding)?,
+            Kind::Enum { symbols, .. } => {
+                decoding.spend(symbols.len() / 8)?;
+                self.string(&symbols[take_choice(input, decoding, symbols.len())?], decoding)?;
+            }
+            Kind::Array(item) => {
+                self.text.push(b'[');
+                take_blocks(input, decoding, 1, |input, decoding| {
+                    self.separate();
+                    self.value(*item, input, decoding, depth + 1)
+                })?;
+                self.text.push(b']');
+            }
+            Kind::Map(value) => {
+                self.text.push(b'{');
+                take_blocks(input, decoding, 1, |input, decoding| {
+                    self.name(take_string(input, decoding)?, decoding)?;
+                    self.value(*value, input, decoding, depth + 1)
+                })?;
+                self.text.push(b'}');
+            }
+            Kind::Record(fields) => {
+                self.text.push(b'{');
+                for field in fields {
+                    self.name(&field.name, decoding)?;
+                    self.value(field.type_id, input, decoding, depth + 1)?;
+                }
+                self.text.push(b'}');
+            }
+            Kind::Union(branches) => {
+                decoding.spend(branches.len() / 2)?;
+                let index = take_choice(input, decoding, branches.len())?;
+                if definition.sole_value_branch(branches).is_some()
+                    || definition.null_branch(branches) == Some(index)
+                {
+                    return self.value(branches[index], input, decoding, depth);
+                }
+                self.text.push(b'{');
+                self.name(&definition.branch_names(branches)[index], decoding)?;
+                self.value(branches[index], input, decoding, depth + 1)?;
+                self.text.push(b'}');
+            }
+        }
+        Ok(())
+    }
+
+    fn word(&mut self, word: impl ToString) {
+        self.text.extend_from_slice(word.to_string().as_bytes());
+    }
+
+    fn string(&mut self, text: &str, decoding: &mut Decoding) -> Result<()> {
+        let before = self.text.len();
+        put_string(&mut self.text, text);
+        decoding.spend_text(self.text.len() - before)
+    }
+
+    fn name(&mut self, name: &str, decoding: &mut Decoding) -> Result<()> {
+        self.separate();
+        self.string(name, decoding)?;
+        self.text.push(b':');
+        Ok(())
+    }
+
+    fn separate(&mut self) {
+        if !matches!(self.text.last(), Some(b'[' | b'{')) {
+            self.text.push(b',');
+        }
+    }
+}
+
+struct TextReader<'a> {
+    definition: &'a Definition,
+    style: u64,
+}
+
+impl TextReader<'_> {
+    fn value(
+        &self,
+        id: TypeId,
+        json: &mut JsonReader,
+        out: &mut Vec<u8>,
+        depth: usize,
+    ) -> Result<()> {
+        check_depth(depth)?;
+        let base64 = |json: &mut JsonReader| {
+            BASE64_STANDARD.decode(&*json.string()?).map_err(Malformed::new)
+        };
+        let unfit = || Malformed::new("JSON text does not fit its schema");
+        match &self.definition[id].kind {
+            Kind::Null => drop(json.word()?),
+            Kind::Boolean => out.push((json.word()? == "true").into()),
+            Kind::Int | Kind::Long => put_long(out, json.number()?),
+            Kind::Float => out.extend_from_slice(
+                &scalars::float_bits(json.number::<f32>()?.into()).to_le_bytes(),
+            ),
+            Kind::Double => {
+                out.extend_from_slice(&scalars::double_bits(json.number()?).to_le_bytes())
+            }
+            Kind::Bytes => put_bytes(out, &base64(json)?),
+            Kind::Fixed(_) => out.extend_from_slice(&base64(json)?),
+            Kind::String => put_bytes(out, json.string()?.as_bytes()),
+            Kind::Enum { symbols, .. } => {
+                let symbol = json.string()?;
+                put_long(
+                    out,
+                    symbols.iter().position(|name| *name == symbol).ok_or_else(unfit)? as i64,
+                );
+            }
+            Kind::Array(item) => {
+                let mut items = Items::default();
+                json.array(|json| items.push(|out| self.value(*item, json, out, depth + 1)))?;
+                items.write(out, self.style)?;
+            }
+            Kind::Map(value) => {
+                let mut items = Items::default();
+                json.object(|json, key| {
+                    items.push(|out| {
+                        put_bytes(out, key.as_bytes());
+                        self.value(*value, json, out, depth + 1)
+                    })
+                })?;
+                items.write(out, self.style)?;
+            }
+            Kind::Record(fields) => {
+                let mut fields = fields.iter();
+                json.object(|json, _| {
+                    self.value(fields.next().ok_or_else(unfit)?.type_id, json, out, depth + 1)
+                })?;
+            }
+            Kind::Union(branches) => {
+                if json.take_null() {
+                    put_long(out, self.definition.null_branch(branches).ok_or_else(unfit)? as i64);
+                } else if let Some(index) = self.definition.sole_value_branch(branches) {
+                    put_long(out, index as i64);
+                    self.value(branches[index], json, out, depth)?;
+                } else {
+                    json.object(|json, name| {
+                        let names = self.definition.branch_names(branches);
+                        let index =
+                            names.iter().position(|branch| branch == name).ok_or_else(unfit)?;
+                        put_long(out, index as i64);
+                        self.value(branches[index], json, out, depth + 1)
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Encoded items, held back until their number is known.
+#[derive(Default)]
+struct Items {
+    bytes: Vec<u8>,
+    ends: Vec<u32>,
+}
+
+impl Items {
+    fn push(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
+        encode(&mut self.bytes).map(|()| self.ends.push(self.bytes.len() as u32))
+    }
+
+    fn write(&self, out: &mut Vec<u8>, style: u64) -> Result<()> {
+        let mut start = 0;
+        put_blocks(out, style, self.ends.iter().map(|end| *end as usize), |end, out| {
+            out.extend_from_slice(&self.bytes[std::mem::replace(&mut start, end)..end]);
+            Ok(())
+        })
+    }
+}

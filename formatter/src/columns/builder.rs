@@ -1,0 +1,414 @@
+//! Column buffers that every codec decodes straight into.
+//!
+//! Unlike Arrow's builders, they can take back a half-written row. A struct's members are padded
+//! with nulls only when they are next written, so a column that a schema lacks costs nothing.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, BinaryArray, BooleanArray, Date32Array, Decimal128Array, Float64Array,
+    Int64Array, ListArray, MapArray, NullBufferBuilder, StringArray, StructArray,
+    TimestampMicrosecondArray,
+};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Fields};
+use arrow::error::ArrowError;
+
+use super::{Binding, Column};
+use crate::shape::{Leaf, Shape};
+
+#[derive(Debug)]
+pub(crate) struct Builder {
+    validity: NullBufferBuilder,
+    values: Values,
+    /// How many buffers one value fills, at most.
+    width: usize,
+}
+
+#[derive(Debug)]
+enum Values {
+    Boolean(Vec<bool>),
+    Date(Vec<i32>),
+    Long(Vec<i64>, Leaf),
+    Double(Vec<f64>),
+    Decimal(Vec<i128>, DataType),
+    Bytes(ByteValues, Leaf),
+    Struct(Vec<Builder>, Fields),
+    List(Offsets, Box<Builder>),
+    Map(Box<MapValues>),
+}
+
+#[derive(Debug)]
+struct Offsets(Vec<i32>);
+
+impl Default for Offsets {
+    fn default() -> Self {
+        Self(vec![0])
+    }
+}
+
+impl Offsets {
+    fn end(&self) -> usize {
+        self.0.last().map_or(0, |end| *end as usize)
+    }
+
+    /// Returns how many inner values the `length` outer ones have.
+    fn resize(&mut self, length: usize) -> usize {
+        self.0.resize(length + 1, self.end() as i32);
+        self.end()
+    }
+
+    fn finish(&mut self) -> OffsetBuffer<i32> {
+        OffsetBuffer::new(std::mem::take(self).0.into())
+    }
+}
+
+#[derive(Debug, Default)]
+struct ByteValues {
+    offsets: Offsets,
+    bytes: Vec<u8>,
+}
+
+impl ByteValues {
+    #[inline]
+    fn push(&mut self, value: &[u8]) {
+        self.bytes.extend_from_slice(value);
+        self.offsets.0.push(self.bytes.len() as i32);
+    }
+
+    fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.offsets.0[index] as usize..self.offsets.0[index + 1] as usize]
+    }
+
+    fn resize(&mut self, length: usize) {
+        self.bytes.truncate(self.offsets.resize(length));
+    }
+}
+
+#[derive(Debug)]
+struct MapValues {
+    offsets: Offsets,
+    keys: ByteValues,
+    values: Builder,
+    /// For each entry, false if a later one of its map has the same key.
+    is_kept: Vec<bool>,
+}
+
+impl Builder {
+    pub(crate) fn new(shape: &Shape<Column>) -> Self {
+        let values = match shape {
+            Shape::Leaf(Leaf::Boolean) => Values::Boolean(Vec::new()),
+            Shape::Leaf(Leaf::Date) => Values::Date(Vec::new()),
+            Shape::Leaf(Leaf::Double) => Values::Double(Vec::new()),
+            Shape::Leaf(leaf @ (Leaf::Long | Leaf::TimeOfDay | Leaf::Timestamp)) => {
+                Values::Long(Vec::new(), *leaf)
+            }
+            Shape::Leaf(leaf @ Leaf::Decimal { .. }) => {
+                Values::Decimal(Vec::new(), leaf.data_type())
+            }
+            Shape::Leaf(leaf @ (Leaf::String | Leaf::Binary | Leaf::Json)) => {
+                Values::Bytes(ByteValues::default(), *leaf)
+            }
+            Shape::Struct(columns) | Shape::Union(columns) => return Self::of_struct(columns),
+            Shape::List(item) => Values::List(Offsets::default(), Box::new(Self::new(item))),
+            Shape::Map(value) => Values::Map(Box::new(MapValues {
+                offsets: Offsets::default(),
+                keys: ByteValues::default(),
+                values: Self::new(value),
+                is_kept: Vec::new(),
+            })),
+        };
+        Self { validity: NullBufferBuilder::new(0), values, width: 1 }
+    }
+
+    pub(crate) fn of_struct(columns: &[Column]) -> Self {
+        let members: Vec<_> = columns.iter().map(|column| Self::new(&column.shape)).collect();
+        let width = 1 + members.iter().map(|member| member.width).sum::<usize>();
+        let values = Values::Struct(members, super::struct_fields(columns));
+        Self { validity: NullBufferBuilder::new(0), values, width }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.validity.len()
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Drops all that was written after the first `length` values, finished or not.
+    pub(crate) fn truncate(&mut self, length: usize) {
+        let length = length.min(self.len());
+        self.validity.truncate(length);
+        self.resize_values(length);
+        match &mut self.values {
+            Values::Struct(members, _) => {
+                members.iter_mut().for_each(|member| member.truncate(length))
+            }
+            Values::List(offsets, items) => items.truncate(offsets.end()),
+            Values::Map(map) => {
+                map.keys.resize(map.offsets.end());
+                map.is_kept.truncate(map.offsets.end());
+                map.values.truncate(map.offsets.end());
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds nulls until there are `length` values.
+    pub(crate) fn pad(&mut self, length: usize) {
+        if length > self.len() {
+            self.validity.append_n_nulls(length - self.len());
+            self.resize_values(length);
+        }
+    }
+
+    fn resize_values(&mut self, length: usize) {
+        match &mut self.values {
+            Values::Boolean(values) => values.resize(length, false),
+            Values::Date(values) => values.resize(length, 0),
+            Values::Long(values, _) => values.resize(length, 0),
+            Values::Double(values) => values.resize(length, 0.0),
+            Values::Decimal(values, _) => values.resize(length, 0),
+            Values::Bytes(values, _) => values.resize(length),
+            Values::Struct(..) => {}
+            Values::List(offsets, _) => drop(offsets.resize(length)),
+            Values::Map(map) => drop(map.offsets.resize(length)),
+        }
+    }
+
+    /// Takes a struct's members, and leaves it empty.
+    pub(crate) fn finish_members(&mut self) -> Result<Vec<ArrayRef>, ArrowError> {
+        let length = self.len();
+        self.validity.finish();
+        let Values::Struct(members, _) = &mut self.values else { wrong_type() };
+        finish_padded(members, length)
+    }
+
+    fn finish(&mut self) -> Result<ArrayRef, ArrowError> {
+        use std::mem::take;
+
+        let length = self.len();
+        let nulls = self.validity.finish();
+        Ok(match &mut self.values {
+            Values::Boolean(values) => Arc::new(BooleanArray::new(take(values).into(), nulls)),
+            Values::Date(values) => Arc::new(Date32Array::new(take(values).into(), nulls)),
+            Values::Long(values, Leaf::Timestamp) => Arc::new(
+                TimestampMicrosecondArray::new(take(values).into(), nulls).with_timezone("UTC"),
+            ),
+            Values::Long(values, _) => Arc::new(Int64Array::new(take(values).into(), nulls)),
+            Values::Double(values) => Arc::new(Float64Array::new(take(values).into(), nulls)),
+            Values::Decimal(values, data_type) => Arc::new(
+                Decimal128Array::new(take(values).into(), nulls).with_data_type(data_type.clone()),
+            ),
+            Values::Bytes(ByteValues { offsets, bytes }, Leaf::Binary) => {
+                Arc::new(BinaryArray::try_new(offsets.finish(), take(bytes).into(), nulls)?)
+            }
+            Values::Bytes(ByteValues { offsets, bytes }, _) => {
+                Arc::new(StringArray::try_new(offsets.finish(), take(bytes).into(), nulls)?)
+            }
+            Values::Struct(members, fields) => Arc::new(StructArray::try_new(
+                fields.clone(),
+                finish_padded(members, length)?,
+                nulls,
+            )?),
+            Values::List(offsets, items) => {
+                let items = items.finish()?;
+                let field = super::list_item(items.data_type().clone());
+                Arc::new(ListArray::try_new(field, offsets.finish(), items, nulls)?)
+            }
+            Values::Map(map) => {
+                let (offsets, entries) = map.finish()?;
+                let field = super::map_entries(entries.column(1).data_type().clone());
+                Arc::new(MapArray::try_new(field, offsets, entries, nulls, false)?)
+            }
+        })
+    }
+}
+
+fn finish_padded(members: &mut [Builder], length: usize) -> Result<Vec<ArrayRef>, ArrowError> {
+    members.iter_mut().for_each(|member| member.pad(length));
+    members.iter_mut().map(Builder::finish).collect()
+}
+
+impl MapValues {
+    /// Ends a map. Returns false if it repeats a key, of which the last value is kept.
+    fn end(&mut self) -> bool {
+        let entries = self.offsets.end()..self.values.len();
+        self.offsets.0.push(entries.end as i32);
+        self.is_kept.resize(entries.end, true);
+        let mut order: Vec<_> = if entries.len() > 1 { entries.collect() } else { return true };
+        order.sort_by_key(|&index| self.keys.get(index));
+        let mut is_unique = true;
+        for pair in order.windows(2).filter(|pair| self.keys.get(pair[0]) == self.keys.get(pair[1]))
+        {
+            (self.is_kept[pair[0]], is_unique) = (false, false);
+        }
+        is_unique
+    }
+
+    fn finish(&mut self) -> Result<(OffsetBuffer<i32>, StructArray), ArrowError> {
+        let ByteValues { mut offsets, bytes } = std::mem::take(&mut self.keys);
+        let keys: ArrayRef = Arc::new(StringArray::try_new(offsets.finish(), bytes.into(), None)?);
+        let values = self.values.finish()?;
+        let fields = super::map_entry_fields(values.data_type().clone());
+        let (mut offsets, mut columns) = (self.offsets.finish(), vec![keys, values]);
+        let is_kept = std::mem::take(&mut self.is_kept);
+        if is_kept.contains(&false) {
+            let kept = |map: &[i32]| {
+                is_kept[map[0] as usize..map[1] as usize].iter().filter(|kept| **kept).count()
+            };
+            offsets = OffsetBuffer::from_lengths(offsets.windows(2).map(kept));
+            let mask = BooleanArray::from(is_kept);
+            columns = columns
+                .iter()
+                .map(|column| arrow::compute::filter(column, &mask))
+                .collect::<Result<_, _>>()?;
+        }
+        Ok((offsets, StructArray::try_new(fields, columns, None)?))
+    }
+}
+
+/// Where each member of a schema's struct is among the builder's.
+#[derive(Debug)]
+pub(crate) struct Route {
+    index: usize,
+    members: Vec<Route>,
+}
+
+impl Route {
+    /// `None` if `columns` lacks one that `bindings` name.
+    pub(crate) fn to_members(columns: &[Column], bindings: &[Binding]) -> Option<Vec<Self>> {
+        let by_name: HashMap<_, _> =
+            columns.iter().enumerate().map(|(index, column)| (&column.name, index)).collect();
+        let route = |binding: &Binding| {
+            let index = *by_name.get(&binding.column)?;
+            Some(Self {
+                index,
+                members: Self::to_members(columns[index].shape.members(), &binding.members)?,
+            })
+        };
+        bindings.iter().map(route).collect()
+    }
+}
+
+/// The place for one value. A codec writes exactly one value, of the shape that it declared.
+pub(crate) struct Sink<'a> {
+    builder: &'a mut Builder,
+    members: &'a [Route],
+}
+
+#[cold]
+fn wrong_type() -> ! {
+    unreachable!("a codec wrote a value of another type than its shape has")
+}
+
+macro_rules! push {
+    ($sink:ident, $variant:ident, $value:expr) => {{
+        let Values::$variant(values, ..) = &mut $sink.builder.values else { wrong_type() };
+        values.push($value);
+        $sink.builder.validity.append_non_null();
+    }};
+}
+
+impl<'a> Sink<'a> {
+    pub(crate) fn new(builder: &'a mut Builder, members: &'a [Route]) -> Self {
+        Self { builder, members }
+    }
+
+    pub(crate) fn null(self) {
+        self.builder.pad(self.builder.len() + 1);
+    }
+
+    #[inline]
+    pub(crate) fn boolean(self, value: bool) {
+        push!(self, Boolean, value)
+    }
+
+    /// For a long, a time of day or a timestamp.
+    #[inline]
+    pub(crate) fn long(self, value: i64) {
+        push!(self, Long, value)
+    }
+
+    #[inline]
+    pub(crate) fn date(self, days: i32) {
+        push!(self, Date, days)
+    }
+
+    #[inline]
+    pub(crate) fn double(self, value: f64) {
+        push!(self, Double, value)
+    }
+
+    #[inline]
+    pub(crate) fn decimal(self, unscaled: i128) {
+        push!(self, Decimal, unscaled)
+    }
+
+    #[inline]
+    pub(crate) fn string(self, value: &str) {
+        self.binary(value.as_bytes());
+    }
+
+    #[inline]
+    pub(crate) fn binary(self, value: &[u8]) {
+        push!(self, Bytes, value)
+    }
+
+    /// A member of the struct being written. Writing it again replaces it; leaving it out is null.
+    #[inline]
+    pub(crate) fn member(&mut self, index: usize) -> Sink<'_> {
+        let (row, route) = (self.builder.len(), &self.members[index]);
+        let Values::Struct(members, _) = &mut self.builder.values else { wrong_type() };
+        let builder = &mut members[route.index];
+        if builder.len() > row {
+            builder.truncate(row);
+        } else if builder.len() < row {
+            builder.pad(row);
+        }
+        Sink { builder, members: &route.members }
+    }
+
+    #[inline]
+    pub(crate) fn end_struct(self) {
+        self.builder.validity.append_non_null();
+    }
+
+    /// How many buffers each item of this list or map fills.
+    pub(crate) fn item_width(&self) -> usize {
+        match &self.builder.values {
+            Values::List(_, items) => items.width,
+            Values::Map(map) => 1 + map.values.width,
+            _ => wrong_type(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn item(&mut self) -> Sink<'_> {
+        let Values::List(_, builder) = &mut self.builder.values else { wrong_type() };
+        Sink { builder, members: self.members }
+    }
+
+    pub(crate) fn end_list(self) {
+        let Values::List(offsets, items) = &mut self.builder.values else { wrong_type() };
+        offsets.0.push(items.len() as i32);
+        self.builder.validity.append_non_null();
+    }
+
+    pub(crate) fn entry(&mut self, key: &str) -> Sink<'_> {
+        let Values::Map(map) = &mut self.builder.values else { wrong_type() };
+        map.keys.push(key.as_bytes());
+        Sink { builder: &mut map.values, members: self.members }
+    }
+
+    /// Returns false if the map repeats a key, and so has lost a value.
+    #[must_use]
+    pub(crate) fn end_map(self) -> bool {
+        let Values::Map(map) = &mut self.builder.values else { wrong_type() };
+        self.builder.validity.append_non_null();
+        map.end()
+    }
+}

@@ -1,0 +1,164 @@
+//! Which column each field of a schema fills. Columns are only ever added.
+
+use std::collections::HashMap;
+
+use lakebed_protocol::Malformed;
+use serde::{Deserialize, Serialize};
+
+use super::naming::{self, TakenNames};
+use super::{Column, Columns};
+use crate::limits::MAX_COLUMNS;
+use crate::shape::Member;
+
+/// The column that one field fills.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Binding {
+    pub(crate) field: String,
+    pub(crate) column: String,
+    /// For the struct that the field is, or that its lists and maps lead to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) members: Vec<Binding>,
+}
+
+impl Binding {
+    /// Whether `bindings` has one binding for each of `members`, at every depth.
+    pub(crate) fn covers(bindings: &[Self], members: &[Member]) -> bool {
+        bindings.len() == members.len()
+            && bindings.iter().zip(members).all(|(binding, member)| {
+                binding.field == member.name
+                    && Self::covers(&binding.members, member.shape.members())
+            })
+    }
+}
+
+impl Columns {
+    /// Chooses a column for each member: one that exists where it can, and a new one where not.
+    pub(crate) fn plan(&self, members: &[Member]) -> Vec<Binding> {
+        plan(&self.0, members)
+    }
+
+    /// Adds the columns that `bindings` name. Changes nothing, and returns false, if one of those
+    /// names belongs to another field or type.
+    pub(crate) fn accept(
+        &mut self,
+        members: &[Member],
+        bindings: &[Binding],
+    ) -> Result<bool, Malformed> {
+        let mut grown = self.0.clone();
+        if !accept(&mut grown, members, bindings) {
+            return Ok(false);
+        }
+        if super::count(&grown) > MAX_COLUMNS {
+            return Err(Malformed::new(format_args!(
+                "the table would have over {MAX_COLUMNS} columns"
+            )));
+        }
+        self.0 = grown;
+        Ok(true)
+    }
+}
+
+/// What can tie a field to a column, strongest first.
+#[derive(Clone, Copy)]
+enum Tie {
+    Number,
+    Name,
+    Alias,
+}
+
+impl Tie {
+    const ALL: [Self; 3] = [Self::Number, Self::Name, Self::Alias];
+
+    fn holds(self, column: &Column, member: &Member) -> bool {
+        match self {
+            Self::Number => member.number.is_some() && member.number == column.number,
+            Self::Name => column.fields.contains(&member.name),
+            Self::Alias => member.aliases.iter().any(|alias| column.fields.contains(alias)),
+        }
+    }
+}
+
+impl Column {
+    fn is_tied_to(&self, member: &Member) -> bool {
+        Tie::ALL.iter().any(|tie| tie.holds(self, member))
+    }
+
+    fn has_type_of(&self, member: &Member) -> bool {
+        self.shape.outline::<Member>() == member.shape.outline()
+    }
+}
+
+fn plan(columns: &[Column], members: &[Member]) -> Vec<Binding> {
+    let mut free: Vec<&Column> = columns.iter().collect();
+    let mut matches: Vec<Option<&Column>> = vec![None; members.len()];
+    for tie in Tie::ALL {
+        for (member, found) in members.iter().zip(&mut matches).filter(|(_, found)| found.is_none())
+        {
+            let fits = |column: &&Column| tie.holds(column, member) && column.has_type_of(member);
+            *found = free.iter().position(fits).map(|index| free.remove(index));
+        }
+    }
+
+    // A field whose own name is free takes it before any name is made up.
+    let mut taken = TakenNames::new(columns.iter().map(|column| column.name.as_str()));
+    let own_name = |(member, found): (&Member, &Option<&Column>)| match found {
+        Some(column) => Some(column.name.clone()),
+        None => (wanted_name(&free, member) == member.name && taken.take(&member.name))
+            .then(|| member.name.clone()),
+    };
+    let own_names: Vec<_> = members.iter().zip(&matches).map(own_name).collect();
+
+    let bind = |((member, found), name): ((&Member, Option<&Column>), Option<String>)| Binding {
+        field: member.name.clone(),
+        column: name.unwrap_or_else(|| taken.take_nearest(&wanted_name(&free, member))),
+        members: plan(found.map_or(&[], |column| column.shape.members()), member.shape.members()),
+    };
+    members.iter().zip(matches).zip(own_names).map(bind).collect()
+}
+
+/// The name for a new column. A field that has changed its type gets a sibling of its old column.
+fn wanted_name(unmatched: &[&Column], member: &Member) -> String {
+    let name = naming::acceptable(&member.name);
+    match unmatched.iter().any(|column| column.is_tied_to(member)) {
+        true => naming::acceptable(&format!("{name}__{}", member.shape.type_name())),
+        false => name,
+    }
+}
+
+fn accept(columns: &mut Vec<Column>, members: &[Member], bindings: &[Binding]) -> bool {
+    let mut by_name: HashMap<_, _> = columns
+        .iter()
+        .enumerate()
+        .map(|(index, column)| (column.name.to_lowercase(), index))
+        .collect();
+    for (member, binding) in members.iter().zip(bindings) {
+        let index = *by_name.entry(binding.column.to_lowercase()).or_insert_with(|| {
+            if let Some(old) =
+                columns.iter().find(|old| old.is_tied_to(member) && !old.has_type_of(member))
+            {
+                let (field, old, new) = (&member.name, &old.name, &binding.column);
+                tracing::warn!(field, old, new, "a field changed its type, and fills a new column");
+            }
+            let (name, fields) = (binding.column.clone(), vec![member.name.clone()]);
+            columns.push(Column { name, fields, number: None, shape: member.shape.outline() });
+            columns.len() - 1
+        });
+        let column = &mut columns[index];
+        if column.name != binding.column
+            || !column.is_tied_to(member)
+            || !column.has_type_of(member)
+        {
+            return false;
+        }
+        if !column.fields.contains(&member.name) {
+            column.fields.push(member.name.clone());
+        }
+        column.number = column.number.or(member.number);
+        if let Some(inner) = column.shape.members_mut()
+            && !accept(inner, member.shape.members(), &binding.members)
+        {
+            return false;
+        }
+    }
+    true
+}

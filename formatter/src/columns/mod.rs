@@ -1,0 +1,82 @@
+//! The table's record columns: how they grow, are filled, and are read back.
+
+pub(crate) mod builder;
+mod evolution;
+mod naming;
+pub(crate) mod view;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, SchemaRef};
+pub(crate) use evolution::Binding;
+use lakebed_protocol::Malformed;
+use serde::{Deserialize, Serialize};
+
+use crate::envelope;
+use crate::shape::Shape;
+
+/// The union of all schemas that a table has seen.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Columns(pub(crate) Vec<Column>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub(crate) name: String,
+    /// The names of the fields that have filled it.
+    fields: Vec<String>,
+    /// The Protobuf number of the field that fills it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    number: Option<u32>,
+    #[serde(rename = "type")]
+    pub(crate) shape: Shape<Column>,
+}
+
+impl Columns {
+    /// Reads what [`Self::to_text`] wrote. No text means no columns.
+    pub fn from_text(text: Option<&str>) -> Result<Self, Malformed> {
+        text.map_or(Ok(Self::default()), |text| serde_json::from_str(text).map_err(Malformed::new))
+    }
+
+    pub fn to_text(&self) -> String {
+        serde_json::to_string(self).expect("columns are plain data")
+    }
+
+    /// All columns of a row: the position, the record, and the envelope.
+    pub fn row_schema(&self) -> SchemaRef {
+        envelope::row_schema(&struct_fields(&self.0))
+    }
+}
+
+/// How many columns these are, at all depths.
+pub(crate) fn count(columns: &[Column]) -> usize {
+    columns.iter().map(|column| 1 + count(column.shape.members())).sum()
+}
+
+pub(crate) fn struct_fields(columns: &[Column]) -> Fields {
+    columns.iter().map(|column| Field::new(&column.name, data_type(&column.shape), true)).collect()
+}
+
+fn data_type(shape: &Shape<Column>) -> DataType {
+    match shape {
+        Shape::Leaf(leaf) => leaf.data_type(),
+        Shape::Struct(columns) | Shape::Union(columns) => DataType::Struct(struct_fields(columns)),
+        Shape::List(item) => DataType::List(list_item(data_type(item))),
+        Shape::Map(value) => DataType::Map(map_entries(data_type(value)), false),
+    }
+}
+
+// The inner names below are the ones that the Parquet format prescribes.
+
+pub(crate) fn list_item(item: DataType) -> FieldRef {
+    Arc::new(Field::new("element", item, true))
+}
+
+pub(crate) fn map_entries(value: DataType) -> FieldRef {
+    Arc::new(Field::new("key_value", DataType::Struct(map_entry_fields(value)), false))
+}
+
+fn map_entry_fields(value: DataType) -> Fields {
+    [Field::new("key", DataType::Utf8, false), Field::new("value", value, true)]
+        .into_iter()
+        .collect()
+}

@@ -1,0 +1,113 @@
+//! What a message says of itself, whether its metadata is an entry's or a batch slot's.
+
+use std::borrow::Cow;
+
+use lakebed_protocol::wire::{self, Field, Fields, Value};
+use lakebed_protocol::{batch, entry};
+
+use crate::codec::scalars::micros_of_millis;
+
+/// The numbers of the fields that both kinds of metadata have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FieldNumbers {
+    pub(crate) property: u32,
+    pub(crate) key: u32,
+    pub(crate) event_time: u32,
+    pub(crate) sequence_id: u32,
+    pub(crate) payload_size: u32,
+    null_value: u32,
+}
+
+pub(crate) const OF_ENTRY: FieldNumbers = FieldNumbers {
+    property: entry::field::PROPERTY,
+    key: entry::field::KEY,
+    event_time: entry::field::EVENT_TIME,
+    sequence_id: entry::field::SEQUENCE_ID,
+    payload_size: entry::field::UNCOMPRESSED_SIZE,
+    null_value: entry::field::NULL_VALUE,
+};
+
+pub(crate) const OF_SLOT: FieldNumbers = FieldNumbers {
+    property: batch::field::PROPERTY,
+    key: batch::field::KEY,
+    event_time: batch::field::EVENT_TIME,
+    sequence_id: batch::field::SEQUENCE_ID,
+    payload_size: batch::field::PAYLOAD_SIZE,
+    null_value: batch::field::NULL_VALUE,
+};
+
+/// The values of a message's own columns. Text that is not UTF-8 is mended here, and so differs
+/// from its field, which the template then keeps as it is.
+#[derive(Debug, Default)]
+pub(crate) struct Message<'a> {
+    pub(crate) key: Option<Cow<'a, str>>,
+    /// Sorted by key. Of a repeated key, the last.
+    pub(crate) properties: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    pub(crate) event_time_micros: Option<i64>,
+    pub(crate) sequence_id: Option<u64>,
+    pub(crate) is_null: bool,
+}
+
+impl<'a> Message<'a> {
+    pub(crate) fn read(fields: &[Field<'a>], numbers: FieldNumbers) -> Self {
+        let mut message = Self::default();
+        for field in fields {
+            match (field.number, field.value) {
+                (number, Value::Bytes(key)) if number == numbers.key => {
+                    message.key = Some(String::from_utf8_lossy(key))
+                }
+                (number, Value::Bytes(pair)) if number == numbers.property => {
+                    let (key, value) = read_property(pair);
+                    message
+                        .properties
+                        .push((String::from_utf8_lossy(key), String::from_utf8_lossy(value)));
+                }
+                (number, Value::Varint(millis)) if number == numbers.event_time => {
+                    // Pulsar's clients take 0 for "not set".
+                    message.event_time_micros = micros_of_millis(millis).filter(|_| millis != 0);
+                }
+                (number, Value::Varint(id)) if number == numbers.sequence_id => {
+                    message.sequence_id = Some(id)
+                }
+                (number, Value::Varint(flag)) if number == numbers.null_value => {
+                    message.is_null = flag != 0
+                }
+                _ => {}
+            }
+        }
+        if message.properties.len() > 1 {
+            message.properties.reverse();
+            message.properties.sort_by(|a, b| a.0.cmp(&b.0));
+            message.properties.dedup_by(|a, b| a.0 == b.0);
+        }
+        message
+    }
+
+    /// The index of the property from which [`write_property`] writes exactly `pair`.
+    pub(crate) fn property_index(&self, pair: &[u8]) -> Option<usize> {
+        let (key, _) = read_property(pair);
+        let index = self.properties.binary_search_by(|(own, _)| own.as_bytes().cmp(key)).ok()?;
+        let (key, value) = &self.properties[index];
+        let mut written = Vec::with_capacity(pair.len());
+        (key.len() + value.len() < pair.len()).then(|| write_property(&mut written, key, value))?;
+        (written == pair).then_some(index)
+    }
+}
+
+fn read_property(pair: &[u8]) -> (&[u8], &[u8]) {
+    (last_bytes(pair, 1).unwrap_or_default(), last_bytes(pair, 2).unwrap_or_default())
+}
+
+pub(crate) fn write_property(out: &mut Vec<u8>, key: &str, value: &str) {
+    wire::put_field(out, 1, Value::Bytes(key.as_bytes()));
+    wire::put_field(out, 2, Value::Bytes(value.as_bytes()));
+}
+
+/// The value of the last field `number` in `metadata`.
+pub(crate) fn last_bytes(metadata: &[u8], number: u32) -> Option<&[u8]> {
+    let value = |field: Field<'_>| matches!(field.value, Value::Bytes(_)) && field.number == number;
+    match Fields(metadata).flatten().filter(|field| value(*field)).last()?.value {
+        Value::Bytes(bytes) => Some(bytes),
+        _ => None,
+    }
+}

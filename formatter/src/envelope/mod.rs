@@ -1,0 +1,78 @@
+//! All that a row holds beside its record: the position, the message's metadata, and `__replay`.
+
+pub(crate) mod builder;
+pub(crate) mod message;
+pub(crate) mod recipe;
+pub(crate) mod template;
+pub(crate) mod view;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use lakebed_protocol::column;
+
+use crate::columns::map_entries;
+use crate::shape::Leaf;
+
+/// What a row is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Record,
+    Bytes,
+    Null,
+    Chunk,
+    Encrypted,
+    Undecoded,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Record => "record",
+            Self::Bytes => "bytes",
+            Self::Null => "null",
+            Self::Chunk => "chunk",
+            Self::Encrypted => "encrypted",
+            Self::Undecoded => "undecoded",
+        }
+    }
+}
+
+pub(crate) fn row_schema(record: &Fields) -> SchemaRef {
+    let timestamp = || Leaf::Timestamp.data_type();
+    let position = [
+        (column::PARTITION, DataType::Int32),
+        (column::LEDGER_ID, DataType::Int64),
+        (column::ENTRY_ID, DataType::Int64),
+        (column::INDEX_IN_BATCH, DataType::Int32),
+        (column::PUBLISH_TIME, timestamp()),
+    ];
+    let rest = [
+        (column::EVENT_TIME, timestamp()),
+        (column::KEY, DataType::Utf8),
+        (column::PROPERTIES, DataType::Map(map_entries(DataType::Utf8), false)),
+        (column::PRODUCER_NAME, DataType::Utf8),
+        (column::SEQUENCE_ID, DataType::Int64),
+        (column::SCHEMA_VERSION, DataType::Int64),
+        (column::KIND, DataType::Utf8),
+        (column::RAW, DataType::Binary),
+        (column::ERROR, DataType::Utf8),
+        (column::REPLAY, DataType::Struct(replay_fields())),
+    ];
+    let field = |(name, data_type)| Arc::new(Field::new(name, data_type, true));
+    let fields =
+        position.map(field).into_iter().chain(record.iter().cloned()).chain(rest.map(field));
+    Arc::new(Schema::new(fields.collect::<Fields>()))
+}
+
+/// Separate members, because each changes at its own pace: by entry, by producer and by message.
+const REPLAY_MEMBERS: [(&str, DataType); 4] = [
+    ("checksum", DataType::Int32),
+    ("batch_size", DataType::Int32),
+    ("recipe", DataType::Binary),
+    ("notes", DataType::Binary),
+];
+
+fn replay_fields() -> Fields {
+    REPLAY_MEMBERS.map(|(name, data_type)| Field::new(name, data_type, true)).into_iter().collect()
+}

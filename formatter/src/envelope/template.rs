@@ -1,0 +1,226 @@
+//! A template is metadata with the values that columns hold taken out. What is left is the same
+//! for nearly all messages of a producer, so Parquet stores it once.
+//!
+//! It is a list of steps, one for each field: a byte for the [`Source`], and varints for the
+//! field's number and the source's argument. A field that its column would not reproduce exactly
+//! is a literal instead: a zero byte, a length, and the field as it was.
+
+use lakebed_protocol::batch::{self, Slot};
+use lakebed_protocol::entry::{self, Metadata};
+use lakebed_protocol::wire::{self, Field, Value};
+use lakebed_protocol::{Malformed, SchemaVersion};
+
+use super::message::{self, FieldNumbers, Message};
+use super::view::Row;
+use crate::codec::scalars::micros_of_millis;
+
+const LITERAL: u8 = 0;
+
+/// Where a field's value comes from. The numbers are stored.
+#[derive(Clone, Copy, Debug)]
+enum Source {
+    ProducerName = 1,
+    SequenceId = 2,
+    PublishTime = 3,
+    /// The argument is its index in the row's properties.
+    Property = 4,
+    Key = 5,
+    EventTime = 6,
+    SchemaVersion = 7,
+    PayloadSize = 8,
+    BatchSize = 9,
+    /// The argument is its distance from the last message's id, if ids were consecutive.
+    HighestSequenceId = 10,
+    /// A batch repeats a message's keys. The argument is that message's index.
+    KeyOfSlot = 11,
+    OrderingKeyOfSlot = 12,
+}
+
+impl Source {
+    fn from_byte(byte: u8) -> Option<Self> {
+        use Source::*;
+        #[rustfmt::skip]
+        const ALL: [Source; 12] = [
+            ProducerName, SequenceId, PublishTime, Property, Key, EventTime, SchemaVersion,
+            PayloadSize, BatchSize, HighestSequenceId, KeyOfSlot, OrderingKeyOfSlot,
+        ];
+        ALL.get(usize::from(byte).checked_sub(1)?).copied()
+    }
+}
+
+/// Writes the template of a batch slot's metadata.
+pub(crate) fn of_slot(out: &mut Vec<u8>, fields: &[Field], message: &Message, payload_size: usize) {
+    write(out, fields, |field| message_source(field, message::OF_SLOT, message, payload_size));
+}
+
+/// Writes the template of an entry's metadata. `slots` is empty unless the entry is split into a
+/// row for each, and then `message` holds nothing: the outer values are no row's own.
+pub(crate) fn of_entry(
+    out: &mut Vec<u8>,
+    fields: &[Field],
+    metadata: &Metadata,
+    message: &Message,
+    payload_size: usize,
+    slots: &[Slot],
+) {
+    write(out, fields, |field| {
+        entry_source(field, metadata, slots)
+            .or_else(|| message_source(field, message::OF_ENTRY, message, payload_size))
+    });
+}
+
+#[inline]
+fn write(out: &mut Vec<u8>, fields: &[Field], source: impl Fn(&Field) -> Option<(Source, u64)>) {
+    for field in fields {
+        if let Some((source, argument)) = source(field).filter(|_| field.is_canonical) {
+            // Every field with a source has a number below 128.
+            out.extend_from_slice(&[source as u8, field.number as u8]);
+            wire::put_varint(out, argument);
+        } else {
+            out.push(LITERAL);
+            wire::put_sized(out, field.raw);
+        }
+    }
+}
+
+#[inline]
+fn message_source(
+    field: &Field,
+    numbers: FieldNumbers,
+    message: &Message,
+    payload_size: usize,
+) -> Option<(Source, u64)> {
+    let (source, matches) = match (field.number, field.value) {
+        (number, Value::Varint(size)) if number == numbers.payload_size => {
+            (Source::PayloadSize, size == payload_size as u64)
+        }
+        (number, Value::Varint(id)) if number == numbers.sequence_id => {
+            (Source::SequenceId, Some(id) == message.sequence_id)
+        }
+        (number, Value::Varint(millis)) if number == numbers.event_time => (
+            Source::EventTime,
+            message
+                .event_time_micros
+                .is_some_and(|micros| Some(micros) == micros_of_millis(millis)),
+        ),
+        (number, Value::Bytes(key)) if number == numbers.key => {
+            (Source::Key, Some(key) == message.key.as_deref().map(str::as_bytes))
+        }
+        (number, Value::Bytes(pair)) if number == numbers.property => {
+            return message.property_index(pair).map(|index| (Source::Property, index as u64));
+        }
+        _ => return None,
+    };
+    matches.then_some((source, 0))
+}
+
+fn entry_source(field: &Field, metadata: &Metadata, slots: &[Slot]) -> Option<(Source, u64)> {
+    use entry::field::*;
+
+    let slot_with = |source, number, value| {
+        let index =
+            slots.iter().position(|slot| message::last_bytes(slot.metadata, number) == Some(value));
+        index.map(|index| (source, index as u64))
+    };
+    let (source, matches) = match (field.number, field.value) {
+        (PRODUCER_NAME, Value::Bytes(name)) => {
+            (Source::ProducerName, name == metadata.producer_name && str::from_utf8(name).is_ok())
+        }
+        (SEQUENCE_ID, Value::Varint(id)) => (Source::SequenceId, id == metadata.sequence_id),
+        (PUBLISH_TIME, Value::Varint(time)) => {
+            (Source::PublishTime, time == metadata.publish_time && micros_of_millis(time).is_some())
+        }
+        (SCHEMA_VERSION, Value::Bytes(version)) => (
+            Source::SchemaVersion,
+            Some(version) == metadata.schema_version && SchemaVersion::from_wire(version).is_some(),
+        ),
+        (BATCH_SIZE, Value::Varint(size)) => {
+            (Source::BatchSize, !slots.is_empty() && size == slots.len() as u64)
+        }
+        (HIGHEST_SEQUENCE_ID, Value::Varint(id)) => {
+            let distance = id.wrapping_sub(last_sequence_id(metadata.sequence_id, slots.len()));
+            return Some((Source::HighestSequenceId, wire::zigzag(distance as i64)));
+        }
+        (KEY, Value::Bytes(key)) => return slot_with(Source::KeyOfSlot, batch::field::KEY, key),
+        (ORDERING_KEY, Value::Bytes(key)) => {
+            return slot_with(Source::OrderingKeyOfSlot, batch::field::ORDERING_KEY, key);
+        }
+        _ => return None,
+    };
+    matches.then_some((source, 0))
+}
+
+fn last_sequence_id(first: u64, batch_size: usize) -> u64 {
+    first.wrapping_add(batch_size.saturating_sub(1) as u64)
+}
+
+/// What a template is filled from.
+pub(crate) struct Filling<'a> {
+    pub(crate) row: Row<'a>,
+    pub(crate) sequence_id: u64,
+    pub(crate) payload_size: usize,
+    /// The batch's slots, when an entry's template is filled.
+    pub(crate) slots: &'a [Slot<'a>],
+}
+
+impl Filling<'_> {
+    pub(crate) fn fill(&self, mut template: &[u8], out: &mut Vec<u8>) -> Result<(), Malformed> {
+        while let Some(&byte) = template.split_off_first() {
+            if byte == LITERAL {
+                out.extend_from_slice(wire::take_sized(&mut template)?);
+                continue;
+            }
+            let source = Source::from_byte(byte)
+                .ok_or_else(|| Malformed::new("a template has an unknown step"))?;
+            let number = wire::take_varint(&mut template)? as u32;
+            self.put(source, number, wire::take_varint(&mut template)?, out)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn put(
+        &self,
+        source: Source,
+        number: u32,
+        argument: u64,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Malformed> {
+        let (row, mut pair) = (self.row, Vec::new());
+        let version;
+        let of_slot =
+            |number| message::last_bytes(self.slots.get(argument as usize)?.metadata, number);
+        let value = match source {
+            Source::ProducerName => Value::Bytes(row.producer_name().string()?.as_bytes()),
+            Source::SequenceId => Value::Varint(self.sequence_id),
+            Source::PublishTime => Value::Varint(row.publish_time().long()? as u64 / 1000),
+            Source::EventTime => Value::Varint(row.event_time().long()? as u64 / 1000),
+            Source::Key => Value::Bytes(row.key().string()?.as_bytes()),
+            Source::PayloadSize => Value::Varint(self.payload_size as u64),
+            Source::BatchSize => Value::Varint(self.slots.len() as u64),
+            Source::HighestSequenceId => {
+                let last = last_sequence_id(self.sequence_id, self.slots.len());
+                Value::Varint(last.wrapping_add_signed(wire::unzigzag(argument)))
+            }
+            Source::SchemaVersion => {
+                version = SchemaVersion(row.schema_version().long()?).to_wire();
+                Value::Bytes(&version)
+            }
+            Source::Property => {
+                let (key, value) = row.properties().entry(argument as usize)?;
+                message::write_property(&mut pair, key.string()?, value.string()?);
+                Value::Bytes(&pair)
+            }
+            // If that message has been deleted, its key goes with it.
+            Source::KeyOfSlot | Source::OrderingKeyOfSlot => {
+                let is_key = matches!(source, Source::KeyOfSlot);
+                match of_slot(if is_key { batch::field::KEY } else { batch::field::ORDERING_KEY }) {
+                    Some(key) => Value::Bytes(key),
+                    None => return Ok(()),
+                }
+            }
+        };
+        wire::put_field(out, number, value);
+        Ok(())
+    }
+}

@@ -1,0 +1,23 @@
+//! Pulsar entries to Arrow rows and back, byte for byte.
+//!
+//! A schema is compiled into a codec and a shape ([`CompiledSchema`]), and its shape is mapped to
+//! the table's [`Columns`] ([`BoundSchema`]). [`RowWriter`] then turns entries into rows, and
+//! [`rebuild_entries`] turns rows into entries. `docs/table-format.md` describes the rows.
+
+mod bound_schema;
+mod codec;
+mod columns;
+mod envelope;
+mod limits;
+mod rebuild;
+mod registry;
+mod row_writer;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+pub use bound_schema::{BoundSchema, CompiledSchema, SchemaId};
+pub use columns::Columns;
+pub use rebuild::{RebuildError, rebuild_entries, schemas_named_in};
+pub use registry::is_same_schema;
+pub use row_writer::{RowWriter, SchemaChoice, SchemaChoices, schema_version_of};

@@ -1,0 +1,289 @@
+//! Rows to entries. An entry that has all its rows must match its checksum.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, StructArray};
+use lakebed_protocol::batch::{self, Slot};
+use lakebed_protocol::entry::{self, Entry, StoredEntry};
+use lakebed_protocol::wire::{self, Value};
+use lakebed_protocol::{Compression, MAX_MESSAGE_BYTES, Malformed, Position};
+
+use crate::codec::Notes;
+use crate::columns::view::View;
+use crate::envelope::recipe::{Form, Recipe};
+use crate::envelope::template::Filling;
+use crate::envelope::view::{EnvelopeView, Row};
+use crate::limits::MAX_INFLATED_BYTES;
+use crate::{BoundSchema, SchemaId};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RebuildError {
+    #[error("the entry {position} cannot be rebuilt from its rows: {cause}")]
+    Entry { position: Position, cause: Malformed },
+    #[error("the table's rows cannot be read: {0}")]
+    Rows(#[from] Malformed),
+}
+
+/// The schemas that [`rebuild_entries`] needs for these rows.
+pub fn schemas_named_in(batch: &RecordBatch) -> Result<BTreeSet<SchemaId>, RebuildError> {
+    let view = EnvelopeView::new(batch)?;
+    let (mut named, mut last) = (BTreeSet::new(), None);
+    for index in 0..batch.num_rows() {
+        // A recipe that cannot be read is reported with its entry.
+        let recipe = Row { view: &view, index }.recipe().binary().and_then(Recipe::parse);
+        let schema = recipe.ok().and_then(|recipe| recipe.schema);
+        if std::mem::replace(&mut last, schema) != schema {
+            named.extend(schema);
+        }
+    }
+    Ok(named)
+}
+
+/// Rebuilds, in order, the entries whose rows are in `batches`, in any order. The entries before
+/// one that fails are returned with its error.
+pub fn rebuild_entries(
+    batches: &[RecordBatch],
+    schemas: &HashMap<SchemaId, Arc<BoundSchema>>,
+) -> (Vec<StoredEntry>, Option<RebuildError>) {
+    let mut entries = Vec::new();
+    let error = rebuild_into(&mut entries, batches, schemas).err();
+    (entries, error)
+}
+
+fn rebuild_into(
+    entries: &mut Vec<StoredEntry>,
+    batches: &[RecordBatch],
+    schemas: &HashMap<SchemaId, Arc<BoundSchema>>,
+) -> Result<(), RebuildError> {
+    let envelopes = batches.iter().map(EnvelopeView::new).collect::<Result<Vec<_>, _>>()?;
+    let mut places = Vec::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
+    for (batch, view) in envelopes.iter().enumerate() {
+        for index in 0..batches[batch].num_rows() {
+            let row = Row { view, index };
+            let position = Position::new(row.ledger().long()? as u64, row.entry().long()? as u64);
+            places.push(Place {
+                position,
+                index_in_batch: row.index_in_batch().long()?,
+                batch,
+                row,
+            });
+        }
+    }
+    places.sort_by_key(|place| (place.position, place.index_in_batch));
+
+    let mut rebuilder = Rebuilder {
+        payloads: Payloads { batches, schemas, views: HashMap::new(), current: None },
+        scratch: Scratch::default(),
+    };
+    for rows in places.chunk_by(|a, b| a.position == b.position) {
+        let position = rows[0].position;
+        entries
+            .push(rebuilder.entry(rows).map_err(|cause| RebuildError::Entry { position, cause })?);
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    position: Position,
+    index_in_batch: i64,
+    batch: usize,
+    row: Row<'a>,
+}
+
+impl<'a> Place<'a> {
+    fn recipe(&self) -> Result<Recipe<'a>, Malformed> {
+        Recipe::parse(self.row.recipe().binary()?)
+    }
+
+    fn sequence_id(&self) -> Result<u64, Malformed> {
+        Ok(self.row.sequence_id().long()? as u64)
+    }
+}
+
+#[derive(Default)]
+struct Scratch {
+    message: Vec<u8>,
+    metadata: Vec<u8>,
+    payload: Vec<u8>,
+}
+
+struct Rebuilder<'a> {
+    payloads: Payloads<'a>,
+    scratch: Scratch,
+}
+
+impl Rebuilder<'_> {
+    fn entry(&mut self, rows: &[Place]) -> Result<StoredEntry, Malformed> {
+        let (first, recipe) = (rows[0], rows[0].recipe()?);
+        if rows.windows(2).any(|pair| {
+            recipe.form != Form::Slot || pair[0].index_in_batch == pair[1].index_in_batch
+        }) {
+            return Err(Malformed::new("one of its rows is in the table twice"));
+        }
+        let checksum = first.row.checksum().long()? as u32;
+        if recipe.form == Form::Verbatim {
+            let bytes = first.row.raw().binary()?;
+            check(crc32c::crc32c(bytes) == checksum)?;
+            return Ok(StoredEntry::whole(first.position, bytes.to_vec().into()));
+        }
+
+        self.scratch.payload.clear();
+        let mut sequence_id = first.sequence_id()?;
+        let (mut slots, mut remaining) = (Vec::new(), Vec::new());
+        if recipe.form == Form::Slot {
+            let size = first.row.batch_size().long()?;
+            remaining = self.write_slots(rows, size)?;
+            slots = batch::split(&self.scratch.payload, size as i32)?;
+            sequence_id = sequence_id
+                .wrapping_sub(first.index_in_batch.wrapping_add(recipe.sequence_offset) as u64);
+        } else {
+            self.payloads.write(&first, &recipe, &mut self.scratch.payload)?;
+        }
+
+        let (mut metadata, payload) = (Vec::with_capacity(128), &self.scratch.payload);
+        Filling { row: first.row, sequence_id, payload_size: payload.len(), slots: &slots }
+            .fill(recipe.entry_template, &mut metadata)?;
+        let mut bytes = Vec::new();
+        check(Entry::write(&mut bytes, &metadata, payload) == checksum || !remaining.is_empty())?;
+        if let Some(compressed) = compress_to_fit(metadata.len(), payload).ok().flatten()
+            && was_inflated(&metadata, payload)
+        {
+            wire::put_field(
+                &mut metadata,
+                entry::field::COMPRESSION,
+                Value::Varint(Compression::Zstd as u64),
+            );
+            bytes = Vec::new();
+            Entry::write(&mut bytes, &metadata, &compressed);
+        }
+        Ok(StoredEntry { position: first.position, bytes: bytes.into(), remaining })
+    }
+
+    /// Writes a batch's payload. Returns the slots that remain, or nothing if none is deleted.
+    fn write_slots(&mut self, rows: &[Place], size: i64) -> Result<Vec<u64>, Malformed> {
+        if size > MAX_INFLATED_BYTES as i64 / 6
+            || rows.iter().any(|row| !(0..size).contains(&row.index_in_batch))
+        {
+            return Err(Malformed::new("a row lies outside its batch"));
+        }
+        let Scratch { message, metadata, payload } = &mut self.scratch;
+        let mut remaining =
+            vec![0; if rows.len() as i64 == size { 0 } else { (size as usize).div_ceil(64) }];
+        let mut rows = rows.iter().peekable();
+        for index in 0..size {
+            let Some(place) = rows.next_if(|place| place.index_in_batch == index) else {
+                Slot::PLACEHOLDER.write(payload);
+                continue;
+            };
+            if let Some(word) = remaining.get_mut(index as usize / 64) {
+                *word |= 1 << (index % 64);
+            }
+            let recipe = place.recipe()?;
+            message.clear();
+            self.payloads.write(place, &recipe, message)?;
+            metadata.clear();
+            Filling {
+                row: place.row,
+                sequence_id: place.sequence_id()?,
+                payload_size: message.len(),
+                slots: &[],
+            }
+            .fill(recipe.slot_template, metadata)?;
+            Slot { metadata, payload: message }.write(payload);
+        }
+        Ok(remaining)
+    }
+}
+
+fn check(matches: bool) -> Result<(), Malformed> {
+    if matches {
+        Ok(())
+    } else {
+        Err(Malformed::new("it fails its checksum, so a row has been changed"))
+    }
+}
+
+/// Whether an entry states its uncompressed size, and is neither compressed, split nor encrypted.
+fn was_inflated(metadata: &[u8], payload: &[u8]) -> bool {
+    entry::Metadata::parse(metadata).is_ok_and(|metadata| {
+        metadata.compression() == Ok(None)
+            && metadata.uncompressed_size == Some(payload.len() as u64)
+            && !metadata.is_chunk()
+            && !metadata.is_encrypted
+    })
+}
+
+/// Entries are replayed uncompressed, except one that would then be too large for a client.
+pub(crate) fn compress_to_fit(
+    metadata_bytes: usize,
+    payload: &[u8],
+) -> Result<Option<Vec<u8>>, Malformed> {
+    // Half of the padding that a frame may have, leaving the rest for the command.
+    let room =
+        (MAX_MESSAGE_BYTES + (5 << 10)).saturating_sub(metadata_bytes).min(MAX_MESSAGE_BYTES);
+    if payload.len() <= room {
+        return Ok(None);
+    }
+    let compressed = Compression::Zstd.compress(payload).map_err(Malformed::new)?;
+    match compressed.len() <= room {
+        true => Ok(Some(compressed)),
+        false => Err(Malformed::new("it would not fit a frame if it were compressed again")),
+    }
+}
+
+/// Gives each row's payload: from `__raw`, or else from the columns of its schema.
+struct Payloads<'a> {
+    batches: &'a [RecordBatch],
+    schemas: &'a HashMap<SchemaId, Arc<BoundSchema>>,
+    views: HashMap<(usize, SchemaId), Arc<View>>,
+    /// The last one used, which is nearly always the next one too.
+    current: Option<(usize, &'a BoundSchema, Arc<View>)>,
+}
+
+impl<'a> Payloads<'a> {
+    #[inline]
+    fn write(
+        &mut self,
+        place: &Place,
+        recipe: &Recipe,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Malformed> {
+        if !place.row.raw().is_null() {
+            return place.row.raw().binary().map(|raw| out.extend_from_slice(raw));
+        }
+        let Some(id) = recipe.schema else { return Ok(()) };
+        let current = self
+            .current
+            .take()
+            .filter(|(batch, schema, _)| (*batch, schema.id()) == (place.batch, id));
+        let current = current.map_or_else(|| self.view(place.batch, id), Ok)?;
+        let (_, schema, view) = self.current.insert(current);
+        let notes = place.row.notes();
+        let mut notes = Notes::new(if notes.is_null() { &[] } else { notes.binary()? })?;
+        schema.compiled.codec.encode(view.at(place.row.index), &mut notes, out)
+    }
+
+    fn view(
+        &mut self,
+        batch: usize,
+        id: SchemaId,
+    ) -> Result<(usize, &'a BoundSchema, Arc<View>), Malformed> {
+        let schema = self
+            .schemas
+            .get(&id)
+            .ok_or_else(|| Malformed::new(format_args!("its schema {id} is missing")))?;
+        if let Some(view) = self.views.get(&(batch, id)) {
+            return Ok((batch, schema, view.clone()));
+        }
+        let columns = StructArray::from(self.batches[batch].clone());
+        let view = Arc::new(View::of_members(
+            &columns,
+            schema.compiled.codec.members(),
+            &schema.bindings,
+        )?);
+        self.views.insert((batch, id), view.clone());
+        Ok((batch, schema, view))
+    }
+}
