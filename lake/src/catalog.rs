@@ -1,0 +1,132 @@
+//! `<lake>/_lakebed/`: who owns the lake, and all that a restore needs beside the tables.
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Lake, Result, paths, versioned};
+
+const CONCURRENT_READS: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Catalog {
+    lake: Lake,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LakeIdentity {
+    id: String,
+}
+
+/// One start of a standalone server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub epoch: u64,
+    /// Random, so that a data directory can tell its own claim from another's.
+    pub token: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Revision {
+    revision: u64,
+}
+
+fn path(rest: &str) -> Path {
+    paths::join(&Path::from("_lakebed"), rest)
+}
+
+fn claim_path(epoch: u64) -> Path {
+    path(&format!("epochs/{epoch:020}.json"))
+}
+
+fn revision_path(epoch: u64) -> Path {
+    path(&format!("revisions/{epoch:020}.json"))
+}
+
+fn record_path(key: &str) -> Path {
+    path(&format!("catalog/{key}"))
+}
+
+impl Catalog {
+    pub(crate) fn new(lake: Lake) -> Self {
+        Self { lake }
+    }
+
+    pub async fn lake_id(&self) -> Result<Option<String>> {
+        Ok(self.read::<LakeIdentity>(&path("lake.json")).await?.map(|identity| identity.id))
+    }
+
+    /// Gives the lake an id unless it has one, and returns the id.
+    pub async fn ensure_lake_id(&self) -> Result<String> {
+        let (path, id) = (path("lake.json"), uuid::Uuid::new_v4().to_string());
+        self.lake.put_if_absent(&path, versioned::encode(&LakeIdentity { id })).await?;
+        self.lake.settle(&self::path("")).await?;
+        self.lake_id().await?.ok_or_else(|| Error::unreadable(path, "it is gone again"))
+    }
+
+    pub async fn last_claim(&self) -> Result<Option<Claim>> {
+        let claims =
+            self.lake.list(&path("epochs")).await?.into_iter().map(|object| object.location);
+        match claims.filter(|path| path.extension() == Some("json")).max() {
+            Some(last) => self.read(&last).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Fails as fenced if another server has that epoch.
+    pub async fn claim(&self, claim: &Claim) -> Result<()> {
+        let path = claim_path(claim.epoch);
+        // A refusal can also be the store's answer to its own retry of this put.
+        let is_ours = self.lake.put_if_absent(&path, versioned::encode(claim)).await?
+            || self.read::<Claim>(&path).await?.as_ref() == Some(claim);
+        if is_ours { Ok(()) } else { Err(Error::Fenced(claim.epoch)) }
+    }
+
+    /// Fails as fenced if a later epoch has been claimed.
+    pub async fn check_owner(&self, epoch: u64) -> Result<()> {
+        match self.lake.size_if_present(&claim_path(epoch + 1)).await? {
+            Some(_) => Err(Error::Fenced(epoch + 1)),
+            None => Ok(()),
+        }
+    }
+
+    /// How many changes the server of `epoch` had made to its records when it last copied any.
+    pub async fn revision(&self, epoch: u64) -> Result<u64> {
+        Ok(self.read::<Revision>(&revision_path(epoch)).await?.map_or(0, |stored| stored.revision))
+    }
+
+    pub async fn set_revision(&self, epoch: u64, revision: u64) -> Result<()> {
+        self.lake.put(&revision_path(epoch), versioned::encode(&Revision { revision })).await
+    }
+
+    /// Writes or deletes a record. Its key is a path whose parts have been escaped.
+    pub async fn set_record(&self, key: &str, content: Option<Bytes>) -> Result<()> {
+        match content {
+            Some(content) => self.lake.put(&record_path(key), content).await,
+            None => self.lake.delete(&record_path(key)).await,
+        }
+    }
+
+    pub async fn records(&self) -> Result<Vec<(String, Bytes)>> {
+        let folder = record_path("");
+        let prefix = format!("{folder}/");
+        let mut paths: Vec<_> =
+            self.lake.list(&folder).await?.into_iter().map(|object| object.location).collect();
+        paths.retain(|path| path.extension() == Some("json"));
+        let read = |path: Path| {
+            let key = path.as_ref().strip_prefix(&prefix).unwrap_or_default().to_owned();
+            async move { Ok((key, self.lake.get(&path).await?)) }
+        };
+        stream::iter(paths).map(read).buffered(CONCURRENT_READS).try_collect().await
+    }
+
+    async fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>> {
+        self.lake
+            .get_if_present(path)
+            .await?
+            .map(|bytes| versioned::decode(path.as_ref(), &bytes))
+            .transpose()
+    }
+}

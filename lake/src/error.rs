@@ -1,0 +1,34 @@
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Sorted by what the caller does next.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Worth another try. A write may or may not have happened.
+    #[error("the lake failed: {0}")]
+    Store(#[from] object_store::Error),
+    /// Worth another try.
+    #[error("other writers took each of {0} versions of the table in a row")]
+    Contended(usize),
+    /// Lasts until somebody mends the lake.
+    #[error("{path} in the lake cannot be read: {reason}")]
+    Unreadable { path: String, reason: String },
+    /// Lasts until somebody mends the table.
+    #[error("the table {table} is halted: {reason}")]
+    Halted { table: String, reason: String },
+    /// Final.
+    #[error("another server has taken over the lake, with epoch {0}")]
+    Fenced(u64),
+    #[error("the lake {location} cannot be used: {reason}")]
+    Location { location: String, reason: String },
+}
+
+impl Error {
+    pub(crate) fn unreadable(path: impl ToString, reason: impl ToString) -> Self {
+        Self::Unreadable { path: path.to_string(), reason: reason.to_string() }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Store(object_store::Error::NotFound { .. }))
+    }
+}

@@ -1,0 +1,260 @@
+//! A folder as an object store whose writes are durable. `object_store`'s own never syncs.
+//!
+//! An object is written under a hidden name, synced, given its name, and its folder is synced.
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use lakebed_platform::{FileInfo, Platform};
+use object_store::path::Path;
+use object_store::{
+    CopyOptions, Error, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload,
+    ObjectMeta, ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult,
+    Result,
+};
+
+const STORE: &str = "folder";
+const UNFINISHED: &str = ".unfinished";
+
+#[derive(Clone, Debug)]
+pub struct FolderStore {
+    platform: Platform,
+    root: Arc<PathBuf>,
+    /// After that, a name that can be seen may still be lost, and a later sync would not tell.
+    folder_sync_failed: Arc<AtomicBool>,
+}
+
+impl FolderStore {
+    pub fn new(platform: Platform, root: PathBuf) -> Self {
+        Self { platform, root: Arc::new(root), folder_sync_failed: Arc::default() }
+    }
+
+    /// Makes the names in `folder` durable, whoever put them there.
+    pub(crate) async fn sync(&self, folder: &Path) -> Result<()> {
+        self.run(folder, |store, path| store.sync_dir(path)).await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        location: &Path,
+        work: impl FnOnce(&Self, &std::path::Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (store, path) = (self.clone(), self.root.join(location.as_ref()));
+        let run = move || work(&store, &path).map_err(|error| describe(error, &path));
+        self.platform.blocking(run).await
+    }
+
+    fn sync_dir(&self, dir: &std::path::Path) -> io::Result<()> {
+        if self.folder_sync_failed.load(Ordering::Relaxed) {
+            return Err(io::Error::other(
+                "a sync has failed, so writing has stopped until the next start",
+            ));
+        }
+        self.platform.disk.sync_dir(dir).inspect_err(|error| {
+            self.folder_sync_failed
+                .fetch_or(error.kind() != ErrorKind::NotFound, Ordering::Relaxed);
+        })
+    }
+
+    fn write(&self, path: &std::path::Path, payload: &PutPayload, replace: bool) -> io::Result<()> {
+        let (disk, dir) = (&self.platform.disk, path.parent().ok_or(ErrorKind::InvalidInput)?);
+        disk.ensure_dir(dir)?;
+        let hidden = dir.join(format!(".{}{UNFINISHED}", uuid::Uuid::new_v4().simple()));
+        let named = disk.create(&hidden).and_then(|mut file| {
+            payload.iter().try_for_each(|bytes| file.append(bytes))?;
+            file.sync()?;
+            if replace { disk.rename(&hidden, path) } else { disk.link(&hidden, path) }
+        });
+        if !replace || named.is_err() {
+            disk.remove(&hidden).ok();
+        }
+        named.and_then(|()| self.sync_dir(dir))
+    }
+
+    /// What is directly in `folder`. Objects that sort at or before `after` are passed over.
+    fn children(&self, folder: &Path, after: Option<&Path>) -> io::Result<ListResult> {
+        let mut found = ListResult { common_prefixes: Vec::new(), objects: Vec::new() };
+        let dir = self.root.join(folder.as_ref());
+        let mut names = unless_gone(self.platform.disk.list(&dir))?.unwrap_or_default();
+        names.sort_unstable();
+        for name in
+            names.iter().filter(|name| !(name.starts_with('.') && name.ends_with(UNFINISHED)))
+        {
+            let Ok(location) = Path::parse(format!("{folder}/{name}")) else { continue };
+            if after.is_some_and(|after| {
+                location <= *after && !after.as_ref().starts_with(location.as_ref())
+            }) {
+                continue;
+            }
+            match unless_gone(self.platform.disk.info(&dir.join(name)))? {
+                Some(info) if info.is_dir => found.common_prefixes.push(location),
+                Some(info) if after.is_none_or(|after| location > *after) => {
+                    found.objects.push(meta(location, info))
+                }
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    fn walk(
+        &self,
+        prefix: Option<&Path>,
+        after: Option<Path>,
+    ) -> BoxStream<'static, Result<ObjectMeta>> {
+        let (store, top) = (self.clone(), prefix.cloned().unwrap_or_default());
+        let listed = async move {
+            let mut folders = vec![top.clone()];
+            let walk = move |store: &Self, _: &std::path::Path| {
+                let mut objects = Vec::new();
+                while let Some(folder) = folders.pop() {
+                    let found = store.children(&folder, after.as_ref())?;
+                    objects.extend(found.objects);
+                    folders.extend(found.common_prefixes);
+                }
+                objects.sort_by(|a, b| a.location.cmp(&b.location));
+                Ok(objects)
+            };
+            store.run(&top, walk).await.map(|objects| stream::iter(objects).map(Ok))
+        };
+        stream::once(listed).try_flatten().boxed()
+    }
+}
+
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn meta(location: Path, info: FileInfo) -> ObjectMeta {
+    let last_modified =
+        chrono::DateTime::from_timestamp_millis(info.modified.0 as i64).unwrap_or_default();
+    ObjectMeta { location, last_modified, size: info.size, e_tag: None, version: None }
+}
+
+fn describe(error: io::Error, path: &std::path::Path) -> Error {
+    let path = path.display().to_string();
+    match error.kind() {
+        ErrorKind::NotFound => Error::NotFound { path, source: error.into() },
+        ErrorKind::AlreadyExists => Error::AlreadyExists { path, source: error.into() },
+        _ => Error::Generic { store: STORE, source: format!("{path}: {error}").into() },
+    }
+}
+
+fn unsupported(operation: &str) -> Error {
+    Error::NotImplemented { operation: operation.to_owned(), implementer: STORE.to_owned() }
+}
+
+impl fmt::Display for FolderStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.root.display().fmt(f)
+    }
+}
+
+#[async_trait]
+impl ObjectStore for FolderStore {
+    async fn put_opts(
+        &self,
+        location: &Path,
+        payload: PutPayload,
+        options: PutOptions,
+    ) -> Result<PutResult> {
+        let replace = match options.mode {
+            PutMode::Overwrite => true,
+            PutMode::Create => false,
+            PutMode::Update(_) => return Err(unsupported("a conditional update")),
+        };
+        self.run(location, move |store, path| store.write(path, &payload, replace)).await?;
+        Ok(PutResult { e_tag: None, version: None })
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        _: &Path,
+        _: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        Err(unsupported("an upload in parts"))
+    }
+
+    async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
+        let (wanted, is_head) = (options.range.clone(), options.head);
+        let read = move |store: &Self, path: &std::path::Path| {
+            let file = store.platform.disk.open(path)?;
+            let info = Some(file.info()?).filter(|info| !info.is_dir).ok_or(ErrorKind::NotFound)?;
+            let range = wanted.map_or(Ok(0..info.size), |range| {
+                range.as_range(info.size).map_err(io::Error::other)
+            })?;
+            let length = if is_head { 0 } else { range.end - range.start };
+            Ok((file.read_at(range.start, length as usize)?, info, range))
+        };
+        let (bytes, info, range) = self.run(location, read).await?;
+        let meta = meta(location.clone(), info);
+        options.check_preconditions(&meta)?;
+        let payload = GetResultPayload::Stream(stream::iter([Ok(bytes.into())]).boxed());
+        Ok(GetResult { payload, meta, range, attributes: Default::default() })
+    }
+
+    async fn get_ranges(&self, location: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let ranges = ranges.to_vec();
+        let read = move |store: &Self, path: &std::path::Path| {
+            let file = store.platform.disk.open(path)?;
+            let size = file.info()?.size;
+            let read = |range: Range<u64>| match range.start <= range.end && range.end <= size {
+                true => {
+                    file.read_at(range.start, (range.end - range.start) as usize).map(Bytes::from)
+                }
+                false => Err(ErrorKind::UnexpectedEof.into()),
+            };
+            ranges.into_iter().map(read).collect()
+        };
+        self.run(location, read).await
+    }
+
+    fn delete_stream(
+        &self,
+        locations: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
+        let store = self.clone();
+        let delete = move |location: Path| {
+            let store = store.clone();
+            async move {
+                let remove = |store: &Self, path: &std::path::Path| {
+                    store.platform.disk.remove(path)?;
+                    path.parent().map_or(Ok(()), |dir| store.sync_dir(dir))
+                };
+                store.run(&location, remove).await.map(|()| location)
+            }
+        };
+        locations.and_then(delete).boxed()
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.walk(prefix, None)
+    }
+
+    fn list_with_offset(
+        &self,
+        prefix: Option<&Path>,
+        offset: &Path,
+    ) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.walk(prefix, Some(offset.clone()))
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        let folder = prefix.cloned().unwrap_or_default();
+        self.run(&folder.clone(), move |store, _| store.children(&folder, None)).await
+    }
+
+    async fn copy_opts(&self, _: &Path, _: &Path, _: CopyOptions) -> Result<()> {
+        Err(unsupported("a copy"))
+    }
+}

@@ -1,0 +1,143 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use deltalake::{DeltaTable, DeltaTableBuilder};
+use futures::TryStreamExt;
+use lakebed_platform::Platform;
+use lakebed_protocol::TopicName;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use url::Url;
+
+use crate::{Catalog, Error, FolderStore, Result, paths, table};
+
+/// An object store that holds tables and their catalog. All paths are relative to its root.
+#[derive(Clone, Debug)]
+pub struct Lake {
+    pub(crate) platform: Platform,
+    store: Arc<dyn ObjectStore>,
+    folder: Option<FolderStore>,
+    location: Arc<str>,
+}
+
+impl Lake {
+    /// `location` is a folder, or a `file://` URL. Nothing is read or made yet.
+    pub fn open(platform: Platform, location: &str) -> Result<Self> {
+        let unusable = |reason: &dyn ToString| Error::Location {
+            location: location.to_owned(),
+            reason: reason.to_string(),
+        };
+        let root = match location.split_once("://") {
+            None => std::path::absolute(location).map_err(|error| unusable(&error))?,
+            Some(("file", _)) => {
+                file_url_path(location).ok_or_else(|| unusable(&"it is not a valid file URL"))?
+            }
+            Some((scheme, _)) => {
+                return Err(unusable(&format_args!("{scheme}:// is not supported; give a folder")));
+            }
+        };
+        let folder = FolderStore::new(platform.clone(), root);
+        Ok(Self {
+            platform,
+            location: folder.to_string().into(),
+            store: Arc::new(folder.clone()),
+            folder: Some(folder),
+        })
+    }
+
+    /// The same lake, reached through whatever `wrap` puts around its store.
+    pub fn with_store(
+        self,
+        wrap: impl FnOnce(Arc<dyn ObjectStore>) -> Arc<dyn ObjectStore>,
+    ) -> Self {
+        Self { store: wrap(self.store), ..self }
+    }
+
+    pub fn store(&self) -> &Arc<dyn ObjectStore> {
+        &self.store
+    }
+
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
+    pub fn catalog(&self) -> Catalog {
+        Catalog::new(self.clone())
+    }
+
+    /// The newest table of this name, loaded for a query engine.
+    pub async fn newest_table(&self, topic: &TopicName) -> Result<Option<DeltaTable>> {
+        let mut folders = self
+            .store
+            .list_with_delimiter(Some(&paths::namespace_folder(topic)))
+            .await?
+            .common_prefixes;
+        folders.retain(|folder| paths::is_table_folder_of(topic, folder));
+        let Some(folder) = table::newest(self, folders).await? else { return Ok(None) };
+
+        // Under this scheme `deltalake` asks the given store, and no other, for every file.
+        let url = Url::parse(&format!("memory:///{folder}/"))
+            .map_err(|error| Error::unreadable(&folder, error))?;
+        let load = async {
+            DeltaTableBuilder::from_url(url.clone())?
+                .with_storage_backend(self.store.clone(), url)
+                .load()
+                .await
+        };
+        load.await.map(Some).map_err(|error| Error::unreadable(&folder, error))
+    }
+
+    pub(crate) async fn get(&self, path: &Path) -> Result<Bytes> {
+        Ok(self.store.get(path).await?.bytes().await?)
+    }
+
+    pub(crate) async fn get_if_present(&self, path: &Path) -> Result<Option<Bytes>> {
+        unless_missing(self.get(path).await)
+    }
+
+    pub(crate) async fn size_if_present(&self, path: &Path) -> Result<Option<u64>> {
+        unless_missing(self.store.head(path).await.map(|meta| meta.size).map_err(Error::from))
+    }
+
+    pub(crate) async fn put(&self, path: &Path, content: Bytes) -> Result<()> {
+        Ok(self.store.put(path, content.into()).await.map(drop)?)
+    }
+
+    /// Returns false if the store says that the name is taken.
+    pub(crate) async fn put_if_absent(&self, path: &Path, content: Bytes) -> Result<bool> {
+        match self.store.put_opts(path, content.into(), PutMode::Create.into()).await {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) async fn delete(&self, path: &Path) -> Result<()> {
+        unless_missing(self.store.delete(path).await.map_err(Error::from)).map(drop)
+    }
+
+    pub(crate) async fn list(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+        Ok(self.store.list(Some(folder)).try_collect().await?)
+    }
+
+    /// Makes what can be seen in `folder` durable. On a disk, a writer that died before its sync
+    /// leaves objects that are visible and not yet safe.
+    pub(crate) async fn settle(&self, folder: &Path) -> Result<()> {
+        match &self.folder {
+            Some(store) => Ok(store.sync(folder).await?),
+            None => Ok(()),
+        }
+    }
+}
+
+fn file_url_path(location: &str) -> Option<PathBuf> {
+    Url::parse(location).ok()?.to_file_path().ok()
+}
+
+fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}

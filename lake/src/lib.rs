@@ -1,0 +1,24 @@
+//! The lake: its object store, the Delta tables in it, and `_lakebed/`.
+//!
+//! Commits are written here, not through `deltalake`'s commit builder, because each is a
+//! compare-and-swap on progress that is read back later, and a handle must stay small for years.
+
+mod catalog;
+mod data_file;
+mod error;
+mod folder_store;
+mod lake;
+mod paths;
+mod statistics;
+mod table;
+#[cfg(test)]
+mod tests;
+pub mod versioned;
+
+pub use catalog::{Catalog, Claim};
+pub use data_file::{DataFileWriter, EncodedFile, UploadedFile};
+pub use error::{Error, Result};
+pub use folder_store::FolderStore;
+pub use lake::Lake;
+pub use paths::escape;
+pub use table::{Append, DataFile, Identity, Outcome, Snapshot, Span, Table, TableRef};

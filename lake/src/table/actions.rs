@@ -1,0 +1,82 @@
+//! The lines of a Delta log, as far as Lakebed reads or writes them.
+
+use std::collections::BTreeMap;
+
+use deltalake::kernel::{Add, Remove, Transaction};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Span;
+
+/// Exactly one member is set, or none for an action that Lakebed has no use for.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Action {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) commit_info: Option<CommitInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) protocol: Option<Protocol>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) meta_data: Option<Metadata>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) txn: Option<Transaction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) add: Option<Add>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) remove: Option<Remove>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct CommitInfo {
+    pub(super) lakebed: Option<Provenance>,
+    #[serde(flatten)]
+    pub(super) rest: Map<String, Value>,
+}
+
+/// What a commit of Lakebed's does, so that a later reader can tell whether the commits join up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Provenance {
+    /// Tells a writer whose put was refused whether the commit there is its own.
+    pub(super) id: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) adds: Vec<Span>,
+    /// Spans of an earlier commit whose files turned out to be missing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) voids: Vec<Span>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Protocol {
+    pub(super) min_reader_version: u32,
+    pub(super) min_writer_version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) writer_features: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Metadata {
+    pub(super) id: String,
+    pub(super) schema_string: String,
+    pub(super) partition_columns: Vec<String>,
+    #[serde(default)]
+    pub(super) configuration: BTreeMap<String, String>,
+    pub(super) created_time: Option<i64>,
+    /// The name, the description and the format, which are kept as they are.
+    #[serde(flatten)]
+    pub(super) rest: Map<String, Value>,
+}
+
+pub(super) fn parse(lines: &[u8]) -> serde_json::Result<Vec<Action>> {
+    serde_json::Deserializer::from_slice(lines).into_iter().collect()
+}
+
+pub(super) fn to_lines(actions: &[Action]) -> Vec<u8> {
+    let mut lines = Vec::new();
+    for action in actions {
+        serde_json::to_writer(&mut lines, action).expect("actions are plain data");
+        lines.push(b'\n');
+    }
+    lines
+}

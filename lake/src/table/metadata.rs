@@ -1,0 +1,162 @@
+//! A table's identity, properties and Delta schema.
+
+use arrow::datatypes::{DataType, Fields};
+use lakebed_platform::Timestamp;
+use lakebed_protocol::{TopicName, column};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Snapshot;
+use super::actions::{Metadata, Protocol};
+
+const FORMAT: &str = "lakebed.format";
+const SOURCE: &str = "lakebed.source";
+const TOPIC: &str = "lakebed.topic";
+const LIFE: &str = "lakebed.life";
+pub(super) const COLUMNS: &str = "lakebed.columns";
+
+const FORMAT_VERSION: &str = "1";
+const EXPIRES_TXNS: &str = "delta.setTransactionRetentionDuration";
+const KNOWN_FEATURES: [&str; 2] = ["appendOnly", "invariants"];
+
+pub(super) const PROTOCOL: Protocol =
+    Protocol { min_reader_version: 1, min_writer_version: 2, writer_features: None };
+
+/// Whose messages a table holds. The name of its folder does not say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// The server's lake, or a cluster.
+    pub source: String,
+    pub topic: TopicName,
+    /// Tells a topic from an earlier one of the same name.
+    pub life: u64,
+}
+
+/// A table that is known to exist.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableRef {
+    pub folder: String,
+    pub id: String,
+}
+
+impl Identity {
+    fn properties(&self) -> [(&'static str, String); 3] {
+        [
+            (SOURCE, self.source.clone()),
+            (TOPIC, self.topic.to_string()),
+            (LIFE, self.life.to_string()),
+        ]
+    }
+
+    pub(super) fn owns(&self, snapshot: &Snapshot) -> bool {
+        self.properties().iter().all(|(name, value)| snapshot.property(name) == Some(value))
+    }
+
+    pub(super) fn new_metadata(&self, now: Timestamp) -> Metadata {
+        let properties = self.properties().into_iter().chain([(FORMAT, FORMAT_VERSION.to_owned())]);
+        Metadata {
+            id: uuid::Uuid::new_v4().to_string(),
+            schema_string: String::new(),
+            partition_columns: vec![column::PARTITION.to_owned()],
+            configuration: properties.map(|(name, value)| (name.to_owned(), value)).collect(),
+            created_time: Some(now.0 as i64),
+            rest: [("format".to_owned(), json!({"provider": "parquet", "options": {}}))]
+                .into_iter()
+                .collect(),
+        }
+    }
+}
+
+/// Why Lakebed cannot work with a table as it is, and what would mend that.
+pub(super) fn problem(snapshot: &Snapshot) -> Option<String> {
+    let protocol = snapshot.protocol.as_ref()?;
+    let mut features = protocol.writer_features.iter().flatten();
+    if let Some(feature) = features.find(|feature| !KNOWN_FEATURES.contains(&feature.as_str())) {
+        return Some(format!("it has the table feature {feature}, which Lakebed does not know"));
+    }
+    if protocol.writer_features.is_none()
+        && (protocol.min_reader_version > 1 || protocol.min_writer_version > 2)
+    {
+        return Some(format!(
+            "its protocol has been raised to ({}, {})",
+            protocol.min_reader_version, protocol.min_writer_version
+        ));
+    }
+    if snapshot.property(EXPIRES_TXNS).is_some() {
+        return Some(format!(
+            "its property {EXPIRES_TXNS} would erase Lakebed's progress; unset it"
+        ));
+    }
+    let format = snapshot.property(FORMAT).unwrap_or("none");
+    (format != FORMAT_VERSION).then(|| format!("its format, {format}, needs a newer Lakebed"))
+}
+
+impl Metadata {
+    /// Adds the fields that the table lacks, at the end. Comments and all else are kept.
+    pub(super) fn with_columns(&self, fields: &Fields, columns: &str) -> Self {
+        let known: Value = serde_json::from_str(&self.schema_string).unwrap_or_default();
+        let (mut schema, mut metadata) = (known.clone(), self.clone());
+        merge_type(&mut schema, &DataType::Struct(fields.clone()));
+        if schema != known {
+            metadata.schema_string = schema.to_string();
+        }
+        metadata.configuration.insert(COLUMNS.to_owned(), columns.to_owned());
+        metadata
+    }
+}
+
+/// Makes the Delta type `delta`, which is null for a new column, hold all of `arrow`.
+fn merge_type(delta: &mut Value, arrow: &DataType) {
+    if delta.is_null() {
+        *delta = match arrow {
+            DataType::Struct(_) => json!({"type": "struct", "fields": []}),
+            DataType::List(_) => {
+                json!({"type": "array", "elementType": null, "containsNull": true})
+            }
+            DataType::Map(..) => {
+                json!({"type": "map", "keyType": "string", "valueType": null, "valueContainsNull": true})
+            }
+            leaf => json!(leaf_name(leaf)),
+        };
+    }
+    match arrow {
+        DataType::Struct(fields) => {
+            let Some(Value::Array(known)) = delta.get_mut("fields") else { return };
+            for field in fields {
+                let index = known.iter().position(|other| other["name"] == **field.name()).unwrap_or_else(|| {
+                    known.push(json!({"name": field.name(), "type": null, "nullable": true, "metadata": {}}));
+                    known.len() - 1
+                });
+                merge_type(&mut known[index]["type"], field.data_type());
+            }
+        }
+        DataType::List(item) => delta
+            .get_mut("elementType")
+            .into_iter()
+            .for_each(|delta| merge_type(delta, item.data_type())),
+        DataType::Map(entries, _) => {
+            if let (Some(delta), DataType::Struct(pair)) =
+                (delta.get_mut("valueType"), entries.data_type())
+            {
+                merge_type(delta, pair[1].data_type());
+            }
+        }
+        _ => {}
+    }
+}
+
+fn leaf_name(leaf: &DataType) -> String {
+    let name = match leaf {
+        DataType::Boolean => "boolean",
+        DataType::Int32 => "integer",
+        DataType::Int64 => "long",
+        DataType::Float64 => "double",
+        DataType::Utf8 => "string",
+        DataType::Binary => "binary",
+        DataType::Date32 => "date",
+        DataType::Timestamp(..) => "timestamp",
+        DataType::Decimal128(precision, scale) => return format!("decimal({precision},{scale})"),
+        other => unreachable!("the formatter makes no column of type {other}"),
+    };
+    name.to_owned()
+}

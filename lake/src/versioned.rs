@@ -1,0 +1,35 @@
+//! JSON objects that carry their format's version.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// `content` is a struct of plain data.
+pub fn encode(content: &impl Serialize) -> Bytes {
+    serde_json::to_vec(&Versioned { format: FORMAT, content }).expect("plain data").into()
+}
+
+/// `name` is for the error.
+pub fn decode<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Anything {}
+
+    let unreadable = |error| Error::unreadable(name, error);
+    match serde_json::from_slice::<Versioned<Anything>>(bytes).map_err(unreadable)?.format {
+        FORMAT => serde_json::from_slice(bytes).map_err(unreadable),
+        other => {
+            Err(Error::unreadable(name, format_args!("its format, {other}, needs a newer Lakebed")))
+        }
+    }
+}

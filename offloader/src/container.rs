@@ -1,0 +1,90 @@
+use std::collections::BTreeSet;
+
+use lakebed_lake::{Snapshot, Span};
+use lakebed_platform::{MemoryPool, Reservation};
+use lakebed_protocol::SchemaVersion;
+use lakebed_protocol::entry::StoredEntry;
+
+use crate::{Result, Source};
+
+/// A container grows by this much at a time.
+const STEP_BYTES: usize = 1 << 20;
+/// An entry is held once as it came, and at worst once more in a Parquet file.
+const COPIES: usize = 2;
+
+/// The message container: the entries that go into one commit.
+#[derive(Debug, Default)]
+pub(crate) struct Container {
+    pub(crate) parts: Vec<Part>,
+    /// Whether entries that are due were left out, for its size or for want of memory.
+    pub(crate) is_full: bool,
+    bytes: usize,
+    memory: Vec<Reservation>,
+}
+
+/// The entries of one partition.
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub(crate) span: Span,
+    pub(crate) entries: Vec<StoredEntry>,
+}
+
+impl Container {
+    /// Takes what is due and what the table wants, a step from each partition in turn.
+    pub(crate) async fn fill(
+        source: &dyn Source,
+        partitions: &[i32],
+        table: &Snapshot,
+        max_bytes: usize,
+        pool: &MemoryPool,
+    ) -> Result<Self> {
+        let empty = |&partition: &i32| {
+            let from = table.wanted(partition).start;
+            Part { span: Span { partition, from, to: from }, entries: Vec::new() }
+        };
+        let mut container = Self::default();
+        let mut filling: std::collections::VecDeque<_> = partitions.iter().map(empty).collect();
+        while let Some(mut part) = filling.pop_front() {
+            container.is_full = container.is_full
+                || container.bytes >= max_bytes
+                || !container.make_room(pool).await;
+            let before = part.span.to;
+            if !container.is_full {
+                let range = part.span.to..table.wanted(part.span.partition).end;
+                let step = STEP_BYTES.min(max_bytes - container.bytes);
+                for entry in source.read(part.span.partition, range.clone(), step).await? {
+                    if (part.span.to..range.end).contains(&entry.position) {
+                        container.bytes += size_of_val(&entry) + entry.bytes.len();
+                        part.span.to = entry.position.next();
+                        part.entries.push(entry);
+                    }
+                }
+            }
+            if part.span.to > before {
+                filling.push_back(part);
+            } else if !part.entries.is_empty() {
+                container.parts.push(part);
+            }
+        }
+        Ok(container)
+    }
+
+    /// Only a container that holds no memory waits for some, so two never wait for each other.
+    async fn make_room(&mut self, pool: &MemoryPool) -> bool {
+        if self.memory.is_empty() {
+            self.memory.push(pool.reserve(STEP_BYTES * COPIES).await);
+        }
+        while self.memory.len() * STEP_BYTES <= self.bytes {
+            let Some(more) = pool.try_reserve(STEP_BYTES * COPIES) else { return false };
+            self.memory.push(more);
+        }
+        true
+    }
+
+    pub(crate) fn schema_versions(&self) -> BTreeSet<Option<SchemaVersion>> {
+        let entries = self.parts.iter().flat_map(|part| &part.entries);
+        let mut versions = BTreeSet::new();
+        versions.extend(entries.map(|entry| lakebed_formatter::schema_version_of(&entry.bytes)));
+        versions
+    }
+}

@@ -1,0 +1,34 @@
+use std::ops::Range;
+
+use async_trait::async_trait;
+use lakebed_protocol::entry::StoredEntry;
+use lakebed_protocol::{Position, Schema, SchemaVersion};
+
+use crate::SourceError;
+
+/// Where one topic's entries come from.
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// The partitions that this process offloads.
+    fn partitions(&self) -> Vec<i32>;
+
+    /// Whether a partition has an entry at or after `from` that is due. It must be cheap: an idle
+    /// topic is asked this and nothing else.
+    async fn has_due(&self, partition: i32, from: Position) -> Result<bool, SourceError>;
+
+    /// The first entries of `range` that are due, in order, up to about `max_bytes`. A range that
+    /// ends before [`Position::END`] has been offloaded before, and is due whatever the policy.
+    /// Entries before the range may come too, and are dropped.
+    async fn read(
+        &self,
+        partition: i32,
+        range: Range<Position>,
+        max_bytes: usize,
+    ) -> Result<Vec<StoredEntry>, SourceError>;
+
+    /// The schema of a version, or the latest for `None`.
+    async fn schema(&self, version: Option<SchemaVersion>) -> Result<Option<Schema>, SourceError>;
+
+    /// Called before each commit, to make durable whatever its rows will need.
+    async fn prepare_commit(&self) -> Result<(), SourceError>;
+}

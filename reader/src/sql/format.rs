@@ -1,0 +1,112 @@
+use std::str::FromStr;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow::error::ArrowError;
+use arrow::json::writer::LineDelimited;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use bytes::Bytes;
+use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
+use futures::stream::{self, BoxStream, StreamExt};
+
+use crate::Result;
+
+/// A table's columns are as wide as their content, so a long answer is drawn in pages.
+const PAGE_ROWS: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Csv,
+    /// One object a line.
+    Json,
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> std::result::Result<Self, String> {
+        let format =
+            [Self::Table, Self::Csv, Self::Json].into_iter().find(|format| format.name() == name);
+        format.ok_or_else(|| format!("the format {name:?} is not one of table, csv and json"))
+    }
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::Csv => "csv",
+            Self::Json => "json",
+        }
+    }
+
+    pub(super) fn render(
+        self,
+        batches: SendableRecordBatchStream,
+    ) -> BoxStream<'static, Result<Bytes>> {
+        let pages =
+            stream::try_unfold((Some(batches), true), move |(batches, is_first)| async move {
+                let Some(mut batches) = batches else { return Ok(None) };
+                // An answer without rows still has its header.
+                let (mut page, mut rows) = (vec![RecordBatch::new_empty(batches.schema())], 0);
+                let mut has_more = true;
+                while has_more && rows < PAGE_ROWS {
+                    let batch = batches.next().await.transpose()?;
+                    has_more = batch.is_some();
+                    rows += batch.as_ref().map_or(0, RecordBatch::num_rows);
+                    page.extend(batch);
+                }
+                if rows == 0 && !is_first {
+                    return Ok(None);
+                }
+                let text = self.page(&page, is_first).map_err(DataFusionError::from)?;
+                Ok(Some((Bytes::from(text), (has_more.then_some(batches), false))))
+            });
+        pages.boxed()
+    }
+
+    fn page(
+        self,
+        batches: &[RecordBatch],
+        is_first: bool,
+    ) -> std::result::Result<Vec<u8>, ArrowError> {
+        let mut text = Vec::new();
+        match self {
+            Self::Table => {
+                text = format!("{}\n", arrow::util::pretty::pretty_format_batches(batches)?)
+                    .into_bytes()
+            }
+            Self::Csv => {
+                let mut writer =
+                    arrow::csv::WriterBuilder::new().with_header(is_first).build(&mut text);
+                batches.iter().try_for_each(|batch| writer.write(&flattened(batch)?))?;
+            }
+            Self::Json => {
+                let mut writer = arrow::json::WriterBuilder::new()
+                    .with_explicit_nulls(true)
+                    .build::<_, LineDelimited>(&mut text);
+                batches.iter().try_for_each(|batch| writer.write(batch))?;
+                writer.finish()?;
+            }
+        }
+        Ok(text)
+    }
+}
+
+/// CSV has no nesting, so structs, lists and maps become their text.
+fn flattened(batch: &RecordBatch) -> std::result::Result<RecordBatch, ArrowError> {
+    let flatten = |array: &ArrayRef| -> std::result::Result<ArrayRef, ArrowError> {
+        if !array.data_type().is_nested() {
+            return Ok(array.clone());
+        }
+        let formatter = ArrayFormatter::try_new(array, &FormatOptions::new().with_null("null"))?;
+        let text = |row| array.is_valid(row).then(|| formatter.value(row).to_string());
+        Ok(Arc::new((0..array.len()).map(text).collect::<StringArray>()))
+    };
+    let names = batch.schema_ref().fields().iter().map(|field| field.name());
+    RecordBatch::try_from_iter(
+        names.zip(batch.columns().iter().map(flatten).collect::<std::result::Result<Vec<_>, _>>()?),
+    )
+}
