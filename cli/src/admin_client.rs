@@ -1,0 +1,90 @@
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::{Method, Response};
+use serde_json::Value;
+use url::Url;
+
+use crate::Result;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A server's HTTP API.
+#[derive(clap::Args)]
+pub(crate) struct AdminClient {
+    /// The server's HTTP address
+    #[arg(long, global = true, value_name = "URL", default_value = "http://127.0.0.1:8080", value_parser = parse_http_url)]
+    admin_url: Url,
+}
+
+fn parse_http_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "expected a URL such as http://127.0.0.1:8080".into())
+}
+
+impl AdminClient {
+    /// Each of `parts` is one part of the path, whatever it holds.
+    pub(crate) fn url(&self, parts: &[&str]) -> Result<Url> {
+        if let Some(part) = parts.iter().find(|part| matches!(**part, "." | "..")) {
+            return Err(format!("the name {part:?} cannot be part of a URL").into());
+        }
+        let mut url = self.admin_url.clone();
+        url.path_segments_mut()
+            .map_err(|()| "the server's address cannot have a path")?
+            .pop_if_empty()
+            .extend(parts);
+        Ok(url)
+    }
+
+    /// A route under `/admin/v2`.
+    pub(crate) fn admin(&self, parts: &[&str]) -> Result<Url> {
+        self.url(&[&["admin", "v2"], parts].concat())
+    }
+
+    /// An answer that is not a success becomes an error with the server's reason.
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        body: Option<Value>,
+    ) -> Result<Response> {
+        let mut request = reqwest::Client::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .build()?
+            .request(method, url);
+        if let Some(body) = &body {
+            request = request.json(body);
+        }
+        let unreachable = |error| {
+            format!("cannot reach the server at {}: {}", self.admin_url, root_cause(&error))
+        };
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let answer: Value = response.json().await.unwrap_or_default();
+        Err(answer["reason"]
+            .as_str()
+            .map_or_else(|| format!("the server answered {status}"), str::to_owned)
+            .into())
+    }
+
+    /// An empty answer is null.
+    pub(crate) async fn get(&self, url: Url) -> Result<Value> {
+        let body = self.send(Method::GET, url, None).await?.bytes().await?;
+        Ok(if body.is_empty() { Value::Null } else { serde_json::from_slice(&body)? })
+    }
+
+    pub(crate) async fn put(&self, url: Url, body: Option<i64>) -> Result<()> {
+        self.send(Method::PUT, url, body.map(Value::from)).await.map(drop)
+    }
+
+    pub(crate) async fn delete(&self, url: Url) -> Result<()> {
+        self.send(Method::DELETE, url, None).await.map(drop)
+    }
+}
+
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
+}

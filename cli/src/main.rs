@@ -1,0 +1,78 @@
+//! The `lakebed` command.
+
+mod admin_client;
+mod config;
+mod namespaces;
+mod output;
+mod serve;
+mod sql;
+mod topics;
+
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const USAGE_ERROR: u8 = 2;
+
+/// Lakehouse tiered storage for Apache Pulsar.
+#[derive(Parser)]
+#[command(name = "lakebed", version)]
+enum Command {
+    /// Run a server
+    Serve(serve::Serve),
+    /// Query the topics' tables
+    Sql(sql::Query),
+    /// Manage namespaces and their offload policies
+    Namespaces(namespaces::Namespaces),
+    /// Manage topics
+    Topics(topics::Topics),
+}
+
+fn main() -> ExitCode {
+    let command = match parse() {
+        Ok(command) => command,
+        Err(error) => return report_usage(&error),
+    };
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(command))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if output::is_closed_pipe(&*error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn parse() -> std::result::Result<Command, clap::Error> {
+    let definition = config::with_file_defaults(config::with_variables(Command::command()))?;
+    Command::from_arg_matches(&definition.try_get_matches()?)
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Serve(serve) => serve.run().await,
+        Command::Sql(query) => query.run().await,
+        Command::Namespaces(namespaces) => namespaces.run().await,
+        Command::Topics(topics) => topics.run().await,
+    }
+}
+
+/// Prints help as it is, and a mistake as one line.
+fn report_usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let text = error.render().to_string();
+    let lines = text
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let line = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    eprintln!("{}", line.replace(" tip:", ";"));
+    ExitCode::from(USAGE_ERROR)
+}

@@ -1,0 +1,146 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use lakebed_lake::Lake;
+use lakebed_platform::Platform;
+use lakebed_policies::{Rollover, parse_duration, parse_size};
+use lakebed_server::Server;
+use lakebed_storage_core::Bookie;
+use lakebed_topics::{Engine, Settings};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::Result;
+
+const MIN_MEMORY: u64 = 32 << 20;
+const DEFAULT_LOG: &str = "warn,lakebed=info";
+
+#[derive(clap::Args)]
+pub(crate) struct Serve {
+    /// The folder for the warm tier and the server's own records
+    #[arg(long, value_name = "DIR", default_value = "./lakebed-data")]
+    data_dir: PathBuf,
+    /// The folder for the tables
+    #[arg(long, value_name = "DIR", default_value = "./lake")]
+    lake: String,
+    /// The address for Pulsar clients
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:6650")]
+    listen: String,
+    /// The address for the HTTP API
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    http: String,
+    /// How often what is due is committed to the tables
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = parse_duration)]
+    commit_interval: Duration,
+    /// The memory for all caches and queues
+    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = parse_memory)]
+    memory: u64,
+    /// Take the lake over, with a data directory that is new or older than it
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    restore: bool,
+    /// A TOML file of these settings, with a_b for --a-b
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The URL that lookups send clients to [default: the one they came by]
+    #[arg(long, value_name = "URL", value_parser = parse_pulsar_url)]
+    advertised_url: Option<String>,
+    /// A folder for the journal alone [default: in the data directory]
+    #[arg(long, value_name = "DIR")]
+    journal_dir: Option<PathBuf>,
+    /// Begin a new ledger after this many entries [default: 1000000]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    ledger_max_entries: Option<u64>,
+    /// Begin a new ledger at this size [default: 256M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    ledger_max_size: Option<u64>,
+    /// Close a ledger at this age [default: 4h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    ledger_max_age: Option<Duration>,
+}
+
+fn parse_memory(text: &str) -> Result<u64> {
+    Some(parse_size(text)?)
+        .filter(|bytes| *bytes >= MIN_MEMORY)
+        .ok_or_else(|| "it must be at least 32M".into())
+}
+
+fn parse_pulsar_url(text: &str) -> Result<String> {
+    let is_valid =
+        url::Url::parse(text).is_ok_and(|url| url.scheme() == "pulsar" && url.has_host());
+    if is_valid {
+        Ok(text.to_owned())
+    } else {
+        Err("expected a URL such as pulsar://host:6650".into())
+    }
+}
+
+impl Serve {
+    pub(crate) async fn run(self) -> Result<()> {
+        let filter = EnvFilter::try_from_env("LAKEBED_LOG").unwrap_or_else(|_| DEFAULT_LOG.into());
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        log.with_ansi(std::io::stderr().is_terminal()).with_target(false).init();
+
+        let platform = Platform::real(self.memory);
+        let lake = Lake::open(platform.clone(), &self.lake)?;
+        // The data directory comes before the ports: a second server with the same flags collides
+        // on both, and that is the cause to name.
+        let settings = self.settings();
+        let bookie = Bookie::open(platform.clone(), self.storage_settings()).await?;
+        let server = Server::bind(&self.listen, &self.http, self.advertised_url).await?;
+        let engine = Arc::new(Engine::open(platform, bookie, lake, settings).await?);
+
+        let stop = stop_on_signal()?;
+        let (pulsar, http) = (server.pulsar_address(), server.http_address());
+        tracing::info!(
+            "ready on pulsar://{pulsar} and http://{http}, with the lake {}",
+            engine.lake().location()
+        );
+        server.run(engine.clone(), stop).await?;
+        engine.shut_down().await?;
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn storage_settings(&self) -> lakebed_storage_core::Settings {
+        let mut settings = lakebed_storage_core::Settings::new(&self.data_dir);
+        settings.journal_dir = self.journal_dir.clone().unwrap_or(settings.journal_dir);
+        settings
+    }
+
+    fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        settings.policies.commit_interval_millis = Some(self.commit_interval.as_millis() as u64);
+        settings.restore = self.restore;
+        settings.rollover = Rollover {
+            max_entries: self.ledger_max_entries.unwrap_or(settings.rollover.max_entries),
+            max_bytes: self.ledger_max_size.unwrap_or(settings.rollover.max_bytes),
+            max_age: self.ledger_max_age.unwrap_or(settings.rollover.max_age),
+        };
+        settings
+    }
+}
+
+/// A second signal ends the process at once, which is as safe as any crash.
+fn stop_on_signal() -> Result<CancellationToken> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let trigger = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if trigger.is_cancelled() {
+                std::process::exit(1);
+            }
+            trigger.cancel();
+        }
+    });
+    Ok(stop)
+}

@@ -1,0 +1,54 @@
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use lakebed_protocol::InvalidName;
+use lakebed_topics::Error;
+
+/// An error as Pulsar's admin API gives it: a status, and `{"reason": …}`.
+#[derive(Debug)]
+pub(super) struct Failure {
+    status: StatusCode,
+    reason: String,
+}
+
+impl Failure {
+    pub(super) fn new(status: StatusCode, reason: impl ToString) -> Self {
+        Self { status, reason: reason.to_string() }
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.status, Json(serde_json::json!({"reason": self.reason}))).into_response()
+    }
+}
+
+impl From<InvalidName> for Failure {
+    fn from(error: InvalidName) -> Self {
+        Self::new(StatusCode::PRECONDITION_FAILED, error)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::NoSuchNamespace(_) | Error::NoSuchTopic(_) => StatusCode::NOT_FOUND,
+            Error::Conflict(_) => StatusCode::CONFLICT,
+            Error::InUse(_) => StatusCode::PRECONDITION_FAILED,
+            Error::NotAllowed(_) => StatusCode::NOT_ACCEPTABLE,
+            Error::Closed | Error::Unavailable { .. } => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<lakebed_reader::Error> for Failure {
+    fn from(error: lakebed_reader::Error) -> Self {
+        let is_the_querys = matches!(error, lakebed_reader::Error::Query(_));
+        Self::new(
+            if is_the_querys { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR },
+            error,
+        )
+    }
+}

@@ -1,0 +1,58 @@
+//! The names in a route's path, checked.
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use lakebed_protocol::{NamespaceName, PartitionName, TopicName};
+use serde::Deserialize;
+
+use super::{Answer, Failure};
+
+pub(super) struct NamespacePath(pub(super) NamespaceName);
+
+/// A whole topic.
+pub(super) struct TopicPath(pub(super) TopicName);
+
+/// A topic, or one of its partitions.
+pub(super) struct PartitionPath(pub(super) PartitionName);
+
+#[derive(Deserialize)]
+struct Names {
+    tenant: String,
+    namespace: String,
+    #[serde(default)]
+    topic: String,
+}
+
+async fn names(parts: &mut Parts) -> Answer<(NamespaceName, String)> {
+    let path = Path::<Names>::from_request_parts(parts, &()).await;
+    let Path(names) =
+        path.map_err(|rejection| Failure::new(StatusCode::BAD_REQUEST, rejection.body_text()))?;
+    Ok((NamespaceName::new(&names.tenant, &names.namespace)?, names.topic))
+}
+
+impl<S: Sync> FromRequestParts<S> for NamespacePath {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        Ok(Self(names(parts).await?.0))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for TopicPath {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let (namespace, topic) = names(parts).await?;
+        Ok(Self(TopicName::new(namespace, &topic)?))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for PartitionPath {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let (namespace, topic) = names(parts).await?;
+        Ok(Self(PartitionName::new(namespace, &topic)?))
+    }
+}

@@ -1,0 +1,208 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::Query;
+use axum::http::StatusCode;
+use axum::routing::{get, put};
+use axum::{Json, Router};
+use bytes::Bytes;
+use lakebed_protocol::{PartitionName, TopicName, UNPARTITIONED};
+use lakebed_topics::stats::{InternalStats, TopicStats};
+use lakebed_topics::{Engine, Partition, Topic};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::paths::{NamespacePath, PartitionPath, TopicPath};
+use super::{Answer, EngineState, Failure, json_body};
+
+pub(super) fn routes() -> Router<Arc<Engine>> {
+    let topic = Router::new()
+        .route("/", put(create).delete(delete_plain))
+        .route(
+            "/partitions",
+            get(partition_count).put(create_partitioned).delete(delete_partitioned),
+        )
+        .route("/stats", get(stats))
+        .route("/internalStats", get(internal_stats))
+        .route("/partitioned-stats", get(partitioned_stats))
+        .route("/partitioned-internalStats", get(partitioned_internal_stats));
+    Router::new()
+        .route("/persistent/{tenant}/{namespace}", get(list))
+        .route("/persistent/{tenant}/{namespace}/partitioned", get(list_partitioned))
+        .nest("/persistent/{tenant}/{namespace}/{topic}", topic)
+}
+
+/// As in Pulsar, partitions are listed one by one.
+pub(super) async fn list(
+    engine: EngineState,
+    NamespacePath(namespace): NamespacePath,
+) -> Answer<Json<Vec<String>>> {
+    let topics = engine.topics_of(&namespace)?;
+    Ok(Json(
+        topics
+            .iter()
+            .flat_map(|topic| topic.partitions())
+            .map(|partition| partition.name().to_string())
+            .collect(),
+    ))
+}
+
+async fn list_partitioned(
+    engine: EngineState,
+    NamespacePath(namespace): NamespacePath,
+) -> Answer<Json<Vec<TopicName>>> {
+    let topics = engine.topics_of(&namespace)?;
+    Ok(Json(
+        topics
+            .iter()
+            .filter(|topic| topic.partition_count() > 0)
+            .map(|topic| topic.name().clone())
+            .collect(),
+    ))
+}
+
+async fn create(engine: EngineState, TopicPath(name): TopicPath) -> Answer<StatusCode> {
+    engine.create_topic(name, 0).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn create_partitioned(
+    engine: EngineState,
+    TopicPath(name): TopicPath,
+    body: Bytes,
+) -> Answer<StatusCode> {
+    let count @ 1.. = json_body::<i64>(&body)? else {
+        return Err(Failure::new(
+            StatusCode::NOT_ACCEPTABLE,
+            "a partitioned topic needs at least one partition",
+        ));
+    };
+    engine.create_topic(name, count.try_into().unwrap_or(u32::MAX)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn partition_count(
+    engine: EngineState,
+    PartitionPath(name): PartitionPath,
+) -> Answer<Json<Value>> {
+    let topic = engine.topic(&name.topic)?;
+    let count = if name.index == UNPARTITIONED {
+        topic.partition_count()
+    } else {
+        topic.partition(name.index).map(|_| 0)?
+    };
+    Ok(Json(partition_metadata(count)))
+}
+
+fn partition_metadata(count: u32) -> Value {
+    json!({"partitions": count, "deleted": false})
+}
+
+#[derive(Deserialize)]
+struct Deletion {
+    #[serde(default)]
+    force: bool,
+}
+
+async fn delete_plain(
+    engine: EngineState,
+    TopicPath(name): TopicPath,
+    deletion: Query<Deletion>,
+) -> Answer<StatusCode> {
+    delete(&engine, &name, false, deletion.force).await
+}
+
+async fn delete_partitioned(
+    engine: EngineState,
+    TopicPath(name): TopicPath,
+    deletion: Query<Deletion>,
+) -> Answer<StatusCode> {
+    delete(&engine, &name, true, deletion.force).await
+}
+
+async fn delete(
+    engine: &Engine,
+    name: &TopicName,
+    as_partitioned: bool,
+    force: bool,
+) -> Answer<StatusCode> {
+    if (engine.topic(name)?.partition_count() > 0) != as_partitioned {
+        let kind =
+            if as_partitioned { "a topic without partitions" } else { "a partitioned topic" };
+        return Err(Failure::new(
+            StatusCode::CONFLICT,
+            format_args!("{name} is {kind}, and must be deleted as one"),
+        ));
+    }
+    engine.delete_topic(name, force).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn partition(engine: &Engine, name: &PartitionName) -> Answer<Arc<Partition>> {
+    engine
+        .topic(&name.topic)?
+        .partition(name.index)
+        .cloned()
+        .map_err(|error| Failure::new(StatusCode::NOT_FOUND, error))
+}
+
+async fn stats(
+    engine: EngineState,
+    PartitionPath(name): PartitionPath,
+) -> Answer<Json<TopicStats>> {
+    Ok(Json(partition(&engine, &name)?.stats()))
+}
+
+async fn internal_stats(
+    engine: EngineState,
+    PartitionPath(name): PartitionPath,
+) -> Answer<Json<InternalStats>> {
+    Ok(Json(partition(&engine, &name)?.internal_stats()))
+}
+
+#[derive(Serialize)]
+struct Partitioned<Total, Each> {
+    #[serde(flatten)]
+    total: Total,
+    metadata: Value,
+    partitions: BTreeMap<String, Each>,
+}
+
+fn each_partition<Each>(
+    topic: &Topic,
+    report: impl Fn(&Partition) -> Each,
+) -> Answer<Partitioned<(), Each>> {
+    if topic.partition_count() == 0 {
+        return Err(Failure::new(
+            StatusCode::NOT_FOUND,
+            format_args!("{} is not partitioned", topic.name()),
+        ));
+    }
+    let partitions = topic
+        .partitions()
+        .iter()
+        .map(|partition| (partition.name().to_string(), report(partition)));
+    Ok(Partitioned {
+        total: (),
+        metadata: partition_metadata(topic.partition_count()),
+        partitions: partitions.collect(),
+    })
+}
+
+async fn partitioned_stats(
+    engine: EngineState,
+    TopicPath(name): TopicPath,
+) -> Answer<Json<Partitioned<TopicStats, TopicStats>>> {
+    let Partitioned { metadata, partitions, .. } =
+        each_partition(&*engine.topic(&name)?, Partition::stats)?;
+    let mut total = TopicStats::default();
+    partitions.values().cloned().for_each(|stats| total.add(stats));
+    Ok(Json(Partitioned { total, metadata, partitions }))
+}
+
+async fn partitioned_internal_stats(
+    engine: EngineState,
+    TopicPath(name): TopicPath,
+) -> Answer<Json<Partitioned<(), InternalStats>>> {
+    each_partition(&*engine.topic(&name)?, Partition::internal_stats).map(Json)
+}

@@ -1,0 +1,88 @@
+//! Finding topics. There is one server, so every lookup ends here.
+
+use lakebed_protocol::pb::command_get_topics_of_namespace::Mode;
+use lakebed_protocol::pb::{
+    self, command_lookup_topic_response as lookup,
+    command_partitioned_topic_metadata_response as metadata,
+};
+use lakebed_protocol::{NamespaceName, PartitionName, UNPARTITIONED};
+use lakebed_topics::Error;
+
+use super::connection::Connection;
+use super::refusal::Refusal;
+
+impl Connection {
+    pub(super) async fn partition_count(&self, request: pb::CommandPartitionedTopicMetadata) {
+        let count = || -> Result<u32, Refusal> {
+            let name: PartitionName = request.topic.parse()?;
+            match self.engine.topic(&name.topic) {
+                Ok(topic) if name.index == UNPARTITIONED => Ok(topic.partition_count()),
+                Ok(topic) => Ok(topic.partition(name.index).map(|_| 0)?),
+                // Its first producer or consumer will make it.
+                Err(Error::NoSuchTopic(_))
+                    if request.metadata_auto_creation_enabled != Some(false) =>
+                {
+                    Ok(0)
+                }
+                Err(error) => Err(error.into()),
+            }
+        };
+        let mut answer = pb::CommandPartitionedTopicMetadataResponse {
+            request_id: request.request_id,
+            ..Default::default()
+        };
+        match count() {
+            Ok(count) => {
+                (answer.response, answer.partitions) =
+                    (Some(metadata::LookupType::Success as i32), Some(count))
+            }
+            Err(refusal) => {
+                (answer.response, (answer.error, answer.message)) =
+                    (Some(metadata::LookupType::Failed as i32), refusal.fields())
+            }
+        }
+        self.out.send(answer).await;
+    }
+
+    pub(super) async fn lookup(&self, request: pb::CommandLookupTopic) {
+        let mut answer =
+            pb::CommandLookupTopicResponse { request_id: request.request_id, ..Default::default() };
+        match request.topic.parse::<PartitionName>() {
+            Ok(_) => {
+                answer.response = Some(lookup::LookupType::Connect as i32);
+                answer.authoritative = Some(true);
+                answer.proxy_through_service_url = Some(self.advertised_url.is_none());
+                answer.broker_service_url = self
+                    .advertised_url
+                    .clone()
+                    .or_else(|| Some(format!("pulsar://{}", self.own_address)));
+            }
+            Err(error) => {
+                answer.response = Some(lookup::LookupType::Failed as i32);
+                (answer.error, answer.message) = Refusal::from(error).fields();
+            }
+        }
+        self.out.send(answer).await;
+    }
+
+    /// The client applies its own pattern.
+    pub(super) async fn list_topics(&self, request: pb::CommandGetTopicsOfNamespace) {
+        let request_id = request.request_id;
+        let answer =
+            request.namespace.parse::<NamespaceName>().map_err(Refusal::from).map(|namespace| {
+                let mut topics = self.engine.topics_of(&namespace).unwrap_or_default();
+                topics.retain(|_| request.mode() != Mode::NonPersistent);
+                let topics = topics
+                    .iter()
+                    .flat_map(|topic| topic.partitions())
+                    .map(|partition| partition.name().to_string());
+                pb::CommandGetTopicsOfNamespaceResponse {
+                    request_id,
+                    topics: topics.collect(),
+                    filtered: Some(false),
+                    ..Default::default()
+                }
+            });
+        self.out.answer(request_id, answer).await;
+    }
+}

@@ -1,0 +1,66 @@
+use bytes::Bytes;
+use lakebed_protocol::pb::{self, ServerError};
+use lakebed_protocol::{PartitionName, Schema, SchemaType, SchemaVersion};
+use lakebed_topics::Topic;
+
+use super::connection::Connection;
+use super::refusal::Refusal;
+
+/// A client's schema, unless it only says that the client takes bytes, or anything.
+pub(super) fn declared_schema(schema: Option<pb::Schema>) -> Result<Option<Schema>, Refusal> {
+    let schema = schema.map(Schema::from_wire).transpose().map_err(Refusal::bad_schema)?;
+    Ok(schema.filter(|schema| !matches!(schema.kind, SchemaType::None | SchemaType::AutoConsume)))
+}
+
+/// The version that a producer puts on its messages: empty without a schema.
+pub(super) async fn register(topic: &Topic, schema: Option<pb::Schema>) -> Result<Bytes, Refusal> {
+    let Some(schema) = declared_schema(schema)? else { return Ok(Bytes::new()) };
+    Ok(Bytes::copy_from_slice(&topic.registry().register(schema).await?.to_wire()))
+}
+
+impl Connection {
+    pub(super) async fn get_schema(&self, request: pb::CommandGetSchema) {
+        let find = || {
+            let name: PartitionName = request.topic.parse()?;
+            let unreadable =
+                || Refusal::new(ServerError::IncompatibleSchema, "a schema version has 8 bytes");
+            let version = request
+                .schema_version
+                .as_ref()
+                .map(|bytes| SchemaVersion::from_wire(bytes).ok_or_else(unreadable));
+            let record = self.engine.topic(&name.topic)?.registry().get(version.transpose()?);
+            let record = record.ok_or_else(|| {
+                Refusal::new(ServerError::TopicNotFound, format_args!("{name} has no such schema"))
+            })?;
+            Ok::<_, Refusal>((
+                record.schema.to_wire(name.topic.name()),
+                Bytes::copy_from_slice(&record.version.to_wire()),
+            ))
+        };
+        let mut answer =
+            pb::CommandGetSchemaResponse { request_id: request.request_id, ..Default::default() };
+        match find() {
+            Ok((schema, version)) => {
+                (answer.schema, answer.schema_version) = (Some(schema), Some(version))
+            }
+            Err(refusal) => (answer.error_code, answer.error_message) = refusal.fields(),
+        }
+        self.out.send(answer).await;
+    }
+
+    pub(super) async fn get_or_create_schema(&self, request: pb::CommandGetOrCreateSchema) {
+        let mut answer = pb::CommandGetOrCreateSchemaResponse {
+            request_id: request.request_id,
+            ..Default::default()
+        };
+        let version = async {
+            let topic = self.engine.topic(&request.topic.parse::<PartitionName>()?.topic)?;
+            register(&topic, Some(request.schema)).await
+        };
+        match version.await {
+            Ok(version) => answer.schema_version = Some(version),
+            Err(refusal) => (answer.error_code, answer.error_message) = refusal.fields(),
+        }
+        self.out.send(answer).await;
+    }
+}

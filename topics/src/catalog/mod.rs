@@ -1,0 +1,171 @@
+//! The records of tenants, namespaces, topics, schemas, ledgers and subscriptions.
+//!
+//! A record is durable in the bookie's metadata store, and is then copied to the lake, from which
+//! a restore reads it. The same batch that changes a record marks it as not yet copied, so a crash
+//! forgets no copy. Records reach the lake in any order: a restore must cope with any subset.
+
+mod copier;
+pub(crate) mod keys;
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use lakebed_lake::versioned;
+use lakebed_storage_core::{MetadataBatch, MetadataStore};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
+
+use crate::Result;
+use crate::shared::Fence;
+
+const RECORDS: &str = "record/";
+/// Followed by the change's revision and the record's key. The value is an [`Urgency`].
+const MARKS: &str = "uncopied/";
+const COPIED_REVISION: &str = "copied-revision";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Urgency {
+    /// Copied within a minute.
+    Eventually = 0,
+    /// Copied at once, and before any further commit or release.
+    Now = 1,
+}
+
+/// Changes that become durable together.
+#[derive(Debug, Default)]
+pub(crate) struct Changes(Vec<(String, Option<Bytes>)>);
+
+impl Changes {
+    pub(crate) fn put(mut self, key: String, record: &impl Serialize) -> Self {
+        self.0.push((key, Some(versioned::encode(record))));
+        self
+    }
+
+    pub(crate) fn delete(mut self, key: String) -> Self {
+        self.0.push((key, None));
+        self
+    }
+}
+
+/// Says that a record has changed since it was last copied.
+#[derive(Clone, Debug)]
+struct Mark {
+    key: String,
+    revision: u64,
+    urgency: Urgency,
+}
+
+impl Mark {
+    fn name(&self) -> String {
+        format!("{MARKS}{:020}/{}", self.revision, self.key)
+    }
+
+    fn all(store: &MetadataStore) -> Vec<Self> {
+        let parse = |(name, value): (String, Bytes)| {
+            let (revision, key) = name[MARKS.len()..].split_once('/')?;
+            let urgency = if value == [Urgency::Eventually as u8][..] {
+                Urgency::Eventually
+            } else {
+                Urgency::Now
+            };
+            Some(Self { key: key.to_owned(), revision: revision.parse().ok()?, urgency })
+        };
+        store.scan(MARKS).into_iter().filter_map(parse).collect()
+    }
+}
+
+/// How many changes a store has had. A data directory that was put back has had too few.
+pub(crate) fn revision(store: &MetadataStore) -> u64 {
+    let copied =
+        store.get(COPIED_REVISION).and_then(|value| str::from_utf8(&value).ok()?.parse().ok());
+    Mark::all(store).last().map(|mark| mark.revision).max(copied).unwrap_or(0)
+}
+
+/// Makes `batch` replace all of a store's records with the lake's.
+pub(crate) fn replace_all(
+    store: &MetadataStore,
+    records: Vec<(String, Bytes)>,
+    batch: &mut MetadataBatch,
+) {
+    store.scan(RECORDS).into_iter().chain(store.scan(MARKS)).for_each(|(key, _)| batch.delete(key));
+    records.into_iter().for_each(|(key, content)| batch.put(format!("{RECORDS}{key}"), content));
+}
+
+#[derive(Debug)]
+pub(crate) struct Catalog {
+    store: MetadataStore,
+    remote: lakebed_lake::Catalog,
+    epoch: u64,
+    pub(crate) fence: Fence,
+    marks: Mutex<Marks>,
+    has_urgent_changes: Notify,
+    /// Held during a copy, so that an older value never lands after a newer one.
+    copying: tokio::sync::Mutex<()>,
+}
+
+#[derive(Debug)]
+struct Marks {
+    revision: u64,
+    /// A new mark replaces the record's last, so there is one for each while the lake is down.
+    latest: HashMap<String, Mark>,
+}
+
+impl Catalog {
+    pub(crate) fn new(store: MetadataStore, remote: lakebed_lake::Catalog, epoch: u64) -> Self {
+        let latest = Mark::all(&store).into_iter().map(|mark| (mark.key.clone(), mark)).collect();
+        let marks = Mutex::new(Marks { revision: revision(&store), latest });
+        Self {
+            store,
+            remote,
+            epoch,
+            fence: Fence::default(),
+            marks,
+            has_urgent_changes: Notify::new(),
+            copying: Default::default(),
+        }
+    }
+
+    pub(crate) fn load<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>> {
+        let stored = self.store.scan(&format!("{RECORDS}{prefix}"));
+        stored
+            .iter()
+            .map(|(key, content)| Ok(versioned::decode(&key[RECORDS.len()..], content)?))
+            .collect()
+    }
+
+    /// Changes that delete every record under `prefix`.
+    pub(crate) fn deletion_of(&self, prefix: &str) -> Changes {
+        let stored = self.store.scan(&format!("{RECORDS}{prefix}"));
+        Changes(stored.iter().map(|(key, _)| (key[RECORDS.len()..].to_owned(), None)).collect())
+    }
+
+    /// Returns once the changes are on the local disk. Each record has one writer at a time.
+    pub(crate) async fn write(&self, changes: Changes, urgency: Urgency) -> Result<()> {
+        self.fence.check()?;
+        let mut batch = MetadataBatch::default();
+        {
+            let mut marks = self.marks.lock();
+            marks.revision += 1;
+            for (key, content) in changes.0 {
+                match content {
+                    Some(content) => batch.put(format!("{RECORDS}{key}"), content),
+                    None => batch.delete(format!("{RECORDS}{key}")),
+                }
+                let mut mark = Mark { key, revision: marks.revision, urgency };
+                if let Some(replaced) = marks.latest.get(&mark.key) {
+                    batch.delete(replaced.name());
+                    mark.urgency = urgency.max(replaced.urgency);
+                }
+                batch.put(mark.name(), vec![mark.urgency as u8]);
+                marks.latest.insert(mark.key.clone(), mark);
+            }
+        }
+        self.store.commit(batch).await?;
+        if urgency == Urgency::Now {
+            self.has_urgent_changes.notify_one();
+        }
+        Ok(())
+    }
+}

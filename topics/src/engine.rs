@@ -1,0 +1,265 @@
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use lakebed_lake::Lake;
+use lakebed_platform::{Cache, MemoryUse, Platform};
+use lakebed_policies::Policies;
+use lakebed_protocol::{NamespaceName, PartitionName, TopicName, UNPARTITIONED};
+use lakebed_reader::ColdCache;
+use lakebed_storage_core::Bookie;
+use parking_lot::RwLock;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::catalog::keys::{self, PartitionKeys};
+use crate::catalog::{Catalog, Urgency};
+use crate::ownership::Ownership;
+use crate::partition::Ledger;
+use crate::shared::Shared;
+use crate::topic::TopicRecord;
+use crate::{Error, Namespaces, Result, Settings, Topic};
+
+const MAX_PARTITIONS: u32 = 4096;
+const MAX_CLIENT_NAME_BYTES: usize = 1024;
+const CONCURRENT_RECOVERIES: usize = 8;
+
+/// A standalone server's topics. Dropping it is as safe as a crash.
+#[derive(Debug)]
+pub struct Engine {
+    shared: Arc<Shared>,
+    /// A topic that could not be opened keeps its name and its data, and gives the reason.
+    topics: RwLock<BTreeMap<TopicName, std::result::Result<Arc<Topic>, String>>>,
+    /// Held while a topic is made or deleted.
+    changing: tokio::sync::Mutex<()>,
+    stopped: DropGuard,
+}
+
+/// What to do about a topic that does not exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Creation {
+    /// Make it, without partitions.
+    IfMissing,
+    Never,
+}
+
+impl Engine {
+    /// Claims the lake for the bookie's data directory, and recovers every topic.
+    pub async fn open(
+        platform: Platform,
+        bookie: Bookie,
+        lake: Lake,
+        settings: Settings,
+    ) -> Result<Self> {
+        let ownership = Ownership::claim(&bookie, &lake, settings.restore).await?;
+        let catalog = Arc::new(Catalog::new(bookie.metadata(), lake.catalog(), ownership.epoch));
+        let shared = Arc::new(Shared {
+            namespaces: Namespaces::load(catalog.clone(), settings.policies).await?,
+            entry_cache: Cache::new(platform.memory.pool(MemoryUse::EntryCache)),
+            cold_cache: ColdCache::new(platform.clone()),
+            cursor_saver: Default::default(),
+            ids_issued: Default::default(),
+            rollover: settings.rollover,
+            platform,
+            bookie,
+            lake,
+            ownership,
+            catalog,
+        });
+        let stopped = CancellationToken::new().drop_guard();
+        let engine = Self {
+            shared: shared.clone(),
+            topics: RwLock::default(),
+            changing: Default::default(),
+            stopped,
+        };
+        engine.recover_topics().await?;
+
+        tokio::spawn(engine.stopped.token().clone().run_until_cancelled_owned(async move {
+            let (catalog, clock) = (&shared.catalog, &*shared.platform.clock);
+            futures::join!(
+                catalog.keep_copying(clock),
+                shared.cursor_saver.keep_saving(catalog, clock)
+            )
+        }));
+        Ok(engine)
+    }
+
+    async fn recover_topics(&self) -> Result<()> {
+        let shared = &self.shared;
+        let records = shared.catalog.load::<TopicRecord>(keys::TOPICS)?;
+        let mut needed = HashSet::new();
+        for record in &records {
+            for index in record.partition_indexes() {
+                let ledgers = shared
+                    .catalog
+                    .load::<Ledger>(&PartitionKeys { life: record.life, index }.ledgers())?;
+                needed
+                    .extend(ledgers.iter().filter(|ledger| ledger.is_warm).map(|ledger| ledger.id));
+            }
+            // A restore can find a topic whose namespace had not been copied yet.
+            if shared.namespaces.policies(record.name.namespace()).is_err() {
+                shared.namespaces.create(record.name.namespace().clone()).await?;
+            }
+        }
+        for id in shared.bookie.ledgers().into_iter().filter(|id| !needed.contains(id)) {
+            shared.bookie.delete_ledger(id).await?;
+        }
+
+        let recover = |record: TopicRecord| async {
+            (
+                record.name.clone(),
+                Topic::recover(shared.clone(), record, self.stopped.token().child_token()).await,
+            )
+        };
+        let mut recoveries = stream::iter(records).map(recover).buffered(CONCURRENT_RECOVERIES);
+        while let Some((name, recovered)) = recoveries.next().await {
+            let topic = match recovered {
+                Ok(topic) => Ok(topic),
+                Err(
+                    error @ Error::Lake(
+                        lakebed_lake::Error::Store(_) | lakebed_lake::Error::Fenced(_),
+                    ),
+                ) => return Err(error),
+                Err(error) => {
+                    tracing::error!(%error, topic = %name, "a topic cannot be opened, and is not served");
+                    Err(error.to_string())
+                }
+            };
+            self.topics.write().insert(name, topic);
+        }
+        Ok(())
+    }
+
+    pub fn lake(&self) -> &Lake {
+        &self.shared.lake
+    }
+
+    pub fn platform(&self) -> &Platform {
+        &self.shared.platform
+    }
+
+    pub fn namespaces(&self) -> &Namespaces {
+        &self.shared.namespaces
+    }
+
+    /// Changes a namespace's policies. Its topics act on them at once.
+    pub async fn change_policies(
+        &self,
+        namespace: &NamespaceName,
+        change: impl FnOnce(&mut Policies),
+    ) -> Result<()> {
+        self.shared.namespaces.change(namespace, change).await?;
+        self.topics_of(namespace)?.iter().for_each(|topic| topic.context.round_wanted.notify_one());
+        Ok(())
+    }
+
+    pub fn topics_of(&self, namespace: &NamespaceName) -> Result<Vec<Arc<Topic>>> {
+        self.shared.namespaces.policies(namespace)?;
+        Ok(self
+            .topics
+            .read()
+            .values()
+            .flatten()
+            .filter(|topic| topic.name().namespace() == namespace)
+            .cloned()
+            .collect())
+    }
+
+    pub fn topic(&self, name: &TopicName) -> Result<Arc<Topic>> {
+        match self.topics.read().get(name) {
+            Some(Ok(topic)) => Ok(topic.clone()),
+            Some(Err(reason)) => {
+                Err(Error::Unavailable { topic: name.to_string(), reason: reason.clone() })
+            }
+            None => self
+                .shared
+                .namespaces
+                .policies(name.namespace())
+                .and(Err(Error::NoSuchTopic(name.to_string()))),
+        }
+    }
+
+    /// The topic that a client names, itself or by one of its partitions.
+    pub async fn topic_of(&self, name: &PartitionName, creation: Creation) -> Result<Arc<Topic>> {
+        if let Some(topic) =
+            self.topic(&name.topic).ok().filter(|topic| !topic.context.closed.is_cancelled())
+        {
+            return Ok(topic);
+        }
+        let _one_at_a_time = self.changing.lock().await;
+        match self.topic(&name.topic) {
+            Err(Error::NoSuchTopic(_))
+                if creation == Creation::IfMissing && name.index == UNPARTITIONED =>
+            {
+                self.add_topic(name.topic.clone(), 0).await
+            }
+            found => found,
+        }
+    }
+
+    /// With 0 `partitions`, a topic that has none.
+    pub async fn create_topic(&self, name: TopicName, partitions: u32) -> Result<Arc<Topic>> {
+        if partitions > MAX_PARTITIONS {
+            return Err(Error::NotAllowed(format!(
+                "a topic has at most {MAX_PARTITIONS} partitions"
+            )));
+        }
+        let _one_at_a_time = self.changing.lock().await;
+        match self.topic(&name) {
+            Ok(_) => Err(Error::Conflict(format!("the topic {name} already exists"))),
+            Err(Error::NoSuchTopic(_)) => self.add_topic(name, partitions).await,
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn add_topic(&self, name: TopicName, partitions: u32) -> Result<Arc<Topic>> {
+        if self.stopped.token().is_cancelled() {
+            return Err(Error::Closed);
+        }
+        let record = TopicRecord {
+            name: name.clone(),
+            life: self.shared.next_id()?,
+            partitions,
+            table: None,
+        };
+        let topic =
+            Topic::create(self.shared.clone(), record, self.stopped.token().child_token()).await?;
+        self.topics.write().insert(name, Ok(topic.clone()));
+        Ok(topic)
+    }
+
+    /// Deletes a topic with its warm data, subscriptions and schemas. Its table stays.
+    pub async fn delete_topic(&self, name: &TopicName, force: bool) -> Result<()> {
+        let _one_at_a_time = self.changing.lock().await;
+        let topic = self.topic(name)?;
+        if !force && topic.partitions().iter().any(|partition| partition.has_clients()) {
+            return Err(Error::InUse(name.to_string()));
+        }
+        self.shared.catalog.fence.check()?;
+        topic.delete().await?;
+        self.topics.write().remove(name);
+        Ok(())
+    }
+
+    /// Closes every ledger, and leaves the lake's catalog up to date and the journal empty.
+    pub async fn shut_down(&self) -> Result<()> {
+        let _one_at_a_time = self.changing.lock().await;
+        let Shared { catalog, cursor_saver, bookie, .. } = &*self.shared;
+        let saved = cursor_saver.save_moved(catalog).await;
+        self.stopped.token().cancel();
+        let topics: Vec<_> = self.topics.read().values().flatten().cloned().collect();
+        futures::future::join_all(topics.iter().map(|topic| topic.close())).await;
+        let copied = catalog.copy(Urgency::Eventually).await;
+        bookie.shut_down().await?;
+        saved.and(copied)
+    }
+}
+
+pub(crate) fn check_client_name(role: &str, name: impl AsRef<[u8]>) -> Result<()> {
+    match name.as_ref().len() > MAX_CLIENT_NAME_BYTES {
+        true => Err(Error::NotAllowed(format!(
+            "a {role}'s name has at most {MAX_CLIENT_NAME_BYTES} bytes"
+        ))),
+        false => Ok(()),
+    }
+}

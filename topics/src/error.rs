@@ -1,0 +1,56 @@
+use lakebed_protocol::{Malformed, NamespaceName};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("the namespace {0} does not exist")]
+    NoSuchNamespace(NamespaceName),
+    #[error("the topic {0} does not exist")]
+    NoSuchTopic(String),
+    #[error("the subscription {0:?} does not exist, or has closed this consumer")]
+    NoSuchConsumer(String),
+    /// Something exists, or is of another kind, or is not empty.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    NotAllowed(String),
+    #[error("the topic {0} has producers or consumers; close them, or force the deletion")]
+    InUse(String),
+    #[error("a producer named {0:?} is already connected")]
+    ProducerBusy(String),
+    #[error("the exclusive subscription {0:?} already has a consumer")]
+    ConsumerBusy(String),
+    #[error("the entry fails its checksum")]
+    Checksum,
+    #[error("the entry is malformed: {0}")]
+    Malformed(#[from] Malformed),
+    #[error("the topic {topic} could not be opened: {reason}")]
+    Unavailable { topic: String, reason: String },
+    /// The data directory and the lake do not belong together as they are.
+    #[error("{0}")]
+    Ownership(String),
+    #[error("the topic is being closed")]
+    Closed,
+    #[error(transparent)]
+    Storage(#[from] lakebed_storage_core::Error),
+    #[error(transparent)]
+    Lake(#[from] lakebed_lake::Error),
+    #[error(transparent)]
+    ColdRead(#[from] lakebed_reader::Error),
+    #[error(transparent)]
+    Offload(lakebed_offloader::Error),
+    /// One failure that several callers are told of.
+    #[error(transparent)]
+    Shared(#[from] std::sync::Arc<Error>),
+}
+
+impl From<lakebed_offloader::Error> for Error {
+    fn from(error: lakebed_offloader::Error) -> Self {
+        match error {
+            lakebed_offloader::Error::Lake(error) => Self::Lake(error),
+            other => Self::Offload(other),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A partition's ledgers, in order. At most the last is open.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use lakebed_platform::Timestamp;
+use lakebed_protocol::Position;
+use lakebed_protocol::entry::Metadata;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    pub(crate) id: u64,
+    pub(crate) created: Timestamp,
+    /// In the stored record of an open ledger, this is empty.
+    pub(crate) summary: Summary,
+    pub(crate) closed: Option<Timestamp>,
+    /// When all of it was first found in confirmed commits.
+    pub(crate) offloaded: Option<Timestamp>,
+    /// Whether the bookie holds it.
+    pub(crate) is_warm: bool,
+}
+
+/// What is known of a ledger without reading it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub(crate) entries: u64,
+    pub(crate) messages: u64,
+    pub(crate) bytes: u64,
+    pub(crate) latest_publish_time: u64,
+    /// How many messages the last entry has, if it is a batch.
+    pub(crate) last_batch_size: Option<u32>,
+    /// Each producer's last. While the ledger is open, its writer keeps these.
+    pub(crate) sequence_ids: BTreeMap<String, u64>,
+}
+
+impl Summary {
+    pub(crate) fn add(&mut self, metadata: &Metadata, bytes: usize) {
+        self.entries += 1;
+        self.messages += u64::from(metadata.message_count());
+        self.bytes += bytes as u64;
+        self.latest_publish_time = self.latest_publish_time.max(metadata.publish_time);
+        self.last_batch_size = metadata.batch_size.map(|_| metadata.message_count());
+        let producer = String::from_utf8_lossy(metadata.producer_name);
+        let sequence_id = metadata.highest_sequence_id.unwrap_or(0).max(metadata.sequence_id);
+        match self.sequence_ids.get_mut(&*producer) {
+            Some(last) => *last = sequence_id,
+            None => drop(self.sequence_ids.insert(producer.into_owned(), sequence_id)),
+        }
+    }
+
+    /// All but the sequence ids, which may be many.
+    pub(crate) fn totals(&self) -> Self {
+        Self { sequence_ids: BTreeMap::new(), ..*self }
+    }
+}
+
+impl Ledger {
+    pub(crate) fn open(id: u64, created: Timestamp) -> Self {
+        Self {
+            id,
+            created,
+            summary: Summary::default(),
+            closed: None,
+            offloaded: None,
+            is_warm: true,
+        }
+    }
+
+    pub(crate) fn positions(&self) -> Range<Position> {
+        Position::new(self.id, 0)..Position::new(self.id, self.summary.entries)
+    }
+
+    /// The ids of its entries that lie in `range`.
+    fn entries_in(&self, range: &Range<Position>) -> Range<u64> {
+        let own = self.positions();
+        range.start.clamp(own.start, own.end).entry..range.end.clamp(own.start, own.end).entry
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Chain(pub(crate) BTreeMap<u64, Ledger>);
+
+impl Chain {
+    /// The bound after the last entry.
+    pub(crate) fn end(&self) -> Position {
+        self.last_ledger().map_or(Position::START, |ledger| ledger.positions().end)
+    }
+
+    /// The last ledger that has an entry.
+    pub(crate) fn last_ledger(&self) -> Option<&Ledger> {
+        self.0.values().rfind(|ledger| ledger.summary.entries > 0)
+    }
+
+    /// The ledgers that have entries in `range`, with those entries' ids.
+    pub(crate) fn within(
+        &self,
+        range: Range<Position>,
+    ) -> impl DoubleEndedIterator<Item = (&Ledger, Range<u64>)> {
+        let ledgers = self.0.range(range.start.ledger..=range.end.ledger.max(range.start.ledger));
+        ledgers
+            .map(move |(_, ledger)| (ledger, ledger.entries_in(&range)))
+            .filter(|(_, ids)| !ids.is_empty())
+    }
+
+    pub(crate) fn first_from(&self, from: Position) -> Option<Position> {
+        self.within(from..Position::END)
+            .next()
+            .map(|(ledger, ids)| Position::new(ledger.id, ids.start))
+    }
+
+    pub(crate) fn last_before(&self, bound: Position) -> Option<Position> {
+        self.within(Position::START..bound)
+            .next_back()
+            .map(|(ledger, ids)| Position::new(ledger.id, ids.end - 1))
+    }
+
+    pub(crate) fn entries_in(&self, range: Range<Position>) -> u64 {
+        self.within(range).map(|(_, ids)| ids.end - ids.start).sum()
+    }
+
+    /// Exact for whole ledgers, and by the average entry for a part of one.
+    pub(crate) fn bytes_in(&self, range: Range<Position>) -> u64 {
+        let share = |(ledger, ids): (&Ledger, Range<u64>)| {
+            u128::from(ledger.summary.bytes) * u128::from(ids.end - ids.start)
+                / u128::from(ledger.summary.entries)
+        };
+        self.within(range).map(share).sum::<u128>() as u64
+    }
+}

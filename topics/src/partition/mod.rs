@@ -1,0 +1,103 @@
+//! One partition: a chain of ledgers, each in the bookie, in the table, or in both.
+
+mod chain;
+mod due;
+mod read;
+mod recovery;
+mod release;
+mod stamp;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use chain::{Chain, Ledger, Summary};
+use lakebed_protocol::{PartitionName, Position};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{mpsc, watch};
+pub(crate) use writer::{Publish, Request};
+
+use crate::Result;
+use crate::catalog::keys::PartitionKeys;
+use crate::catalog::{Changes, Urgency};
+use crate::producer::ProducerInfo;
+use crate::stats::Traffic;
+use crate::subscription::Subscription;
+use crate::topic::TopicContext;
+
+#[derive(Debug)]
+pub struct Partition {
+    pub(crate) name: PartitionName,
+    pub(crate) keys: PartitionKeys,
+    pub(crate) context: Arc<TopicContext>,
+    /// Its writer changes the open ledger, and the topic's tiering task the closed ones.
+    pub(crate) chain: RwLock<Chain>,
+    /// Signals each append.
+    pub(crate) appended: watch::Sender<()>,
+    pub(crate) requests: mpsc::Sender<Request>,
+    pub(crate) producers: Mutex<BTreeMap<String, Arc<ProducerInfo>>>,
+    pub(crate) subscriptions: Mutex<BTreeMap<String, Arc<Subscription>>>,
+    pub(crate) received: Traffic,
+    pub(crate) sent: Traffic,
+}
+
+/// The id of a partition's last message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LastMessage {
+    pub position: Position,
+    pub index_in_batch: Option<u32>,
+}
+
+impl Partition {
+    /// Loads its subscriptions, and starts its writer.
+    pub(crate) fn start(context: Arc<TopicContext>, index: i32, chain: Chain) -> Result<Arc<Self>> {
+        let (requests, queue) = mpsc::channel(writer::MAX_QUEUED_REQUESTS);
+        let keys = PartitionKeys { life: context.life, index };
+        let partition = Arc::new(Self {
+            name: context.name.partition(index),
+            subscriptions: Mutex::new(Subscription::load_all(&context.shared.catalog, keys)?),
+            keys,
+            context,
+            chain: RwLock::new(chain),
+            appended: watch::Sender::new(()),
+            requests,
+            producers: Mutex::default(),
+            received: Traffic::default(),
+            sent: Traffic::default(),
+        });
+        partition.context.tasks.spawn(writer::run(partition.clone(), queue));
+        Ok(partition)
+    }
+
+    pub fn name(&self) -> &PartitionName {
+        &self.name
+    }
+
+    pub fn last_message(&self) -> Option<LastMessage> {
+        let chain = self.chain.read();
+        let Ledger { id, summary, .. } = chain.last_ledger()?;
+        let index_in_batch = summary.last_batch_size.map(|size| size - 1);
+        Some(LastMessage { position: Position::new(*id, summary.entries - 1), index_in_batch })
+    }
+
+    pub(crate) fn has_clients(&self) -> bool {
+        !self.producers.lock().is_empty()
+            || self.subscriptions.lock().values().any(|subscription| subscription.has_consumer())
+    }
+
+    /// Makes ledgers' records durable, and then puts them in the chain.
+    async fn save(&self, ledgers: Vec<Ledger>, urgency: Urgency) -> Result<()> {
+        if ledgers.is_empty() {
+            return Ok(());
+        }
+        let put =
+            |changes: Changes, ledger: &Ledger| changes.put(self.keys.ledger(ledger.id), ledger);
+        self.context
+            .shared
+            .catalog
+            .write(ledgers.iter().fold(Changes::default(), put), urgency)
+            .await?;
+        self.chain.write().0.extend(ledgers.into_iter().map(|ledger| (ledger.id, ledger)));
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Makes a partition's records agree with what the bookie and the table really hold.
+//!
+//! After a crash that closes the open ledger. After a restore it also cuts the chain back to the
+//! table, since what was only warm is gone.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use lakebed_protocol::Position;
+use lakebed_protocol::entry::Metadata;
+
+use super::{Chain, Ledger, Summary, stamp};
+use crate::Result;
+use crate::catalog::keys::PartitionKeys;
+use crate::catalog::{Changes, Urgency};
+use crate::topic::TopicContext;
+
+const READ_BYTES: usize = 4 << 20;
+
+impl Chain {
+    /// `table_end` is how far the table has come, unless it cannot be read.
+    pub(crate) async fn recover(
+        context: &TopicContext,
+        index: i32,
+        table_end: Option<Position>,
+    ) -> Result<Self> {
+        let (catalog, keys) =
+            (&context.shared.catalog, PartitionKeys { life: context.life, index });
+        let mut chain = Self::default();
+        for recorded in catalog.load::<Ledger>(&keys.ledgers())? {
+            let found = recover_ledger(context, index, recorded.clone(), table_end).await?;
+            if found.summary.entries < recorded.summary.entries {
+                let (topic, ledger, lost) = (
+                    context.name.partition(index),
+                    found.id,
+                    recorded.summary.entries - found.summary.entries,
+                );
+                tracing::warn!(%topic, ledger, lost, "entries that were never offloaded are gone with their disk");
+            }
+            if found.summary.entries == 0 {
+                catalog
+                    .write(Changes::default().delete(keys.ledger(found.id)), Urgency::Now)
+                    .await?;
+                continue;
+            }
+            if found != recorded {
+                catalog
+                    .write(Changes::default().put(keys.ledger(found.id), &found), Urgency::Now)
+                    .await?;
+            }
+            if recorded.is_warm
+                && !found.is_warm
+                && context.shared.bookie.entry_count(found.id).is_ok()
+            {
+                context.shared.bookie.delete_ledger(found.id).await?;
+            }
+            chain.0.insert(found.id, found);
+        }
+        Ok(chain)
+    }
+}
+
+async fn recover_ledger(
+    context: &TopicContext,
+    index: i32,
+    mut ledger: Ledger,
+    table_end: Option<Position>,
+) -> Result<Ledger> {
+    if !ledger.is_warm {
+        return Ok(ledger);
+    }
+    let now = context.shared.platform.clock.now();
+    let recorded = ledger.closed.map(|_| ledger.summary.entries);
+    let warm = context.shared.bookie.entry_count(ledger.id);
+    let (warm, table_end) = match table_end {
+        Some(table_end) => (warm.unwrap_or(0), table_end),
+        None => (warm?, Position::START),
+    };
+    let cold = match ledger.id.cmp(&table_end.ledger) {
+        Ordering::Less => recorded.unwrap_or(Position::END.entry),
+        Ordering::Equal => table_end.entry,
+        Ordering::Greater => 0,
+    };
+
+    ledger.is_warm = warm >= cold || (warm > 0 && cold == Position::END.entry);
+    let entries = if ledger.is_warm { warm } else { cold };
+    if recorded != Some(entries) {
+        let range = Position::new(ledger.id, 0)..Position::new(ledger.id, entries);
+        ledger.summary = match ledger.is_warm {
+            true => summarize_warm(context, range).await?,
+            false => summarize_cold(context, index, range).await?,
+        };
+        (ledger.closed, ledger.offloaded) = (Some(now), None);
+    }
+    if !ledger.is_warm {
+        ledger.offloaded.get_or_insert(now);
+    }
+    Ok(ledger)
+}
+
+async fn summarize_warm(context: &TopicContext, range: Range<Position>) -> Result<Summary> {
+    let mut summary = Summary::default();
+    while summary.entries < range.end.entry {
+        for stored in context
+            .shared
+            .bookie
+            .read(range.start.ledger, summary.entries..range.end.entry, READ_BYTES)
+            .await?
+        {
+            let (_, entry) = stamp::split(stored)?;
+            summary.add(&Metadata::of_entry(&entry)?, entry.len());
+        }
+    }
+    Ok(summary)
+}
+
+async fn summarize_cold(
+    context: &TopicContext,
+    index: i32,
+    mut range: Range<Position>,
+) -> Result<Summary> {
+    let mut summary = Summary::default();
+    while range.start < range.end {
+        let read = context.reader.read(index, range.clone(), READ_BYTES).await?;
+        for entry in read.entries {
+            summary.add(&Metadata::of_entry(&entry.bytes)?, entry.bytes.len());
+            // Ids whose rows have been deleted still count.
+            summary.entries = entry.position.entry + 1;
+        }
+        range.start = read.end;
+    }
+    if range.end.entry < Position::END.entry {
+        summary.entries = range.end.entry;
+    }
+    Ok(summary)
+}

@@ -1,0 +1,166 @@
+//! The one task that appends to a partition. What arrives during one append makes up the next.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lakebed_platform::Reservation;
+use lakebed_protocol::Position;
+use lakebed_protocol::entry::Metadata;
+use lakebed_storage_core::LedgerWriter;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Ledger, Partition, Summary, stamp};
+use crate::catalog::Urgency;
+use crate::{Error, Result};
+
+/// Sends are bounded by their share of memory first. This bounds a flood of empty ones.
+pub(super) const MAX_QUEUED_REQUESTS: usize = 16 << 10;
+const MAX_APPEND_BYTES: u64 = 4 << 20;
+const CACHED_ENTRY_OVERHEAD_BYTES: usize = 96;
+
+#[derive(Debug)]
+pub(crate) enum Request {
+    Publish(Publish),
+    /// Closes the open ledger, if it still ends there.
+    Close {
+        end: Position,
+        done: oneshot::Sender<Result<()>>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Publish {
+    /// Its metadata has been checked.
+    pub(crate) entry: Bytes,
+    pub(crate) receipt: oneshot::Sender<Result<Position>>,
+    pub(crate) _memory: Reservation,
+}
+
+struct Writer {
+    partition: Arc<Partition>,
+    open: Option<OpenLedger>,
+}
+
+struct OpenLedger {
+    writer: LedgerWriter,
+    record: Ledger,
+}
+
+pub(super) async fn run(partition: Arc<Partition>, mut queue: mpsc::Receiver<Request>) {
+    let closed = partition.context.closed.clone();
+    let (mut writer, mut requests) = (Writer { partition, open: None }, Vec::new());
+    while closed
+        .run_until_cancelled(queue.recv_many(&mut requests, MAX_QUEUED_REQUESTS))
+        .await
+        .is_some()
+    {
+        let mut sends = Vec::with_capacity(requests.len());
+        let mut closes = Vec::new();
+        for request in std::mem::take(&mut requests) {
+            match request {
+                Request::Publish(publish) => sends.push(publish),
+                Request::Close { end, done } => closes.push((end, done)),
+            }
+        }
+        writer.publish(sends).await;
+        for (end, done) in closes {
+            let is_at_end =
+                writer.open.as_ref().is_some_and(|open| open.record.positions().end == end);
+            done.send(if is_at_end { writer.close().await } else { Ok(()) }).ok();
+        }
+    }
+    if let Err(error) = writer.close().await {
+        tracing::warn!(%error, topic = %writer.partition.name, "a ledger is left for the next start to close");
+    }
+}
+
+impl Writer {
+    async fn publish(&mut self, sends: Vec<Publish>) {
+        let mut sends = sends.into_iter();
+        while sends.len() > 0 {
+            match self.append_some(sends.as_slice()).await {
+                Ok((first, count)) => {
+                    for (send, entry) in sends.by_ref().take(count).zip(first.entry..) {
+                        send.receipt.send(Ok(Position { entry, ..first })).ok();
+                    }
+                }
+                Err(error) => {
+                    let error = Arc::new(error);
+                    sends.by_ref().for_each(|send| {
+                        drop(send.receipt.send(Err(Error::Shared(error.clone()))))
+                    });
+                }
+            }
+        }
+    }
+
+    /// Appends as many of `sends` as the open ledger has room for. Returns the first's position,
+    /// and how many they were.
+    async fn append_some(&mut self, sends: &[Publish]) -> Result<(Position, usize)> {
+        let partition = self.partition.clone();
+        let shared = &partition.context.shared;
+        shared.catalog.fence.check()?;
+        let now = shared.platform.clock.now();
+        let is_full = |ledger: &Ledger| {
+            shared.rollover.is_due(
+                ledger.summary.entries,
+                ledger.summary.bytes,
+                now.since(ledger.created),
+            )
+        };
+        if self.open.as_ref().is_some_and(|open| is_full(&open.record)) {
+            self.close().await?;
+        }
+        // A ledger whose append fails is not put back: the bookie takes no more writes by then.
+        let mut open = match self.open.take() {
+            Some(open) => open,
+            None => self.create().await?,
+        };
+
+        let (before, mut entries) = (open.record.summary.totals(), Vec::new());
+        for send in sends {
+            let summary = &mut open.record.summary;
+            summary.add(&Metadata::of_entry(&send.entry)?, send.entry.len());
+            entries.push(stamp::stamped(&send.entry, now, summary));
+            if summary.bytes - before.bytes >= MAX_APPEND_BYTES || is_full(&open.record) {
+                break;
+            }
+        }
+        let first = Position::new(open.record.id, open.writer.append(entries.clone()).await?);
+        let count = entries.len();
+        self.announce(first, entries, &before, open.record.summary.totals());
+        self.open = Some(open);
+        Ok((first, count))
+    }
+
+    /// Lets consumers and the offloader see entries that are durable.
+    fn announce(&self, first: Position, entries: Vec<Bytes>, before: &Summary, after: Summary) {
+        let (partition, bytes) = (&self.partition, after.bytes - before.bytes);
+        let memory = bytes as usize + entries.len() * CACHED_ENTRY_OVERHEAD_BYTES;
+        partition.context.shared.entry_cache.insert(first, (first, entries.into()), memory);
+        partition.received.add(after.messages - before.messages, bytes);
+        if let Some(ledger) = partition.chain.write().0.get_mut(&first.ledger) {
+            (ledger.summary, ledger.offloaded) = (after, None);
+        }
+        partition.appended.send_replace(());
+        partition.context.count_appended(bytes);
+    }
+
+    /// The bookie's ledger comes first: a start deletes one that no chain names.
+    async fn create(&self) -> Result<OpenLedger> {
+        let shared = &self.partition.context.shared;
+        let writer = shared.bookie.create_ledger(shared.next_id()?).await?;
+        let record = Ledger::open(writer.id(), shared.platform.clock.now());
+        self.partition.save(vec![record.clone()], Urgency::Now).await?;
+        Ok(OpenLedger { writer, record })
+    }
+
+    async fn close(&mut self) -> Result<()> {
+        let Some(OpenLedger { writer, mut record }) = self.open.take() else { return Ok(()) };
+        writer.close().await?;
+        record.closed = Some(self.partition.context.shared.platform.clock.now());
+        record.offloaded =
+            self.partition.chain.read().0.get(&record.id).and_then(|ledger| ledger.offloaded);
+        self.partition.save(vec![record], Urgency::Now).await
+    }
+}

@@ -1,0 +1,175 @@
+//! What a subscription has acknowledged.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use lakebed_protocol::Position;
+use serde::{Deserialize, Serialize};
+
+use crate::partition::Chain;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    /// All entries before this bound are acknowledged.
+    floor: Position,
+    /// Acknowledged ranges after the floor, from start to end. No two touch.
+    #[serde(with = "as_pairs")]
+    ranges: BTreeMap<Position, Position>,
+    /// Batches that are acknowledged in part, with a bit set for each message that is not.
+    #[serde(with = "as_pairs")]
+    batches: BTreeMap<Position, Vec<u64>>,
+}
+
+impl Cursor {
+    pub(crate) fn at(floor: Position) -> Self {
+        Self { floor, ..Self::default() }
+    }
+
+    pub(crate) fn floor(&self) -> Position {
+        self.floor
+    }
+
+    /// The first bound at or after `from` that is not inside what is acknowledged.
+    pub(crate) fn skip_acknowledged(&self, from: Position) -> Position {
+        let covering = self.ranges.range(..=from).next_back().map(|(_, end)| *end);
+        from.max(self.floor).max(covering.unwrap_or_default())
+    }
+
+    pub(crate) fn is_acknowledged(&self, position: Position) -> bool {
+        self.skip_acknowledged(position) > position
+    }
+
+    pub(crate) fn unacknowledged_in_batch(&self, position: Position) -> Option<&Vec<u64>> {
+        self.batches.get(&position)
+    }
+
+    pub(crate) fn acknowledge(&mut self, mut range: Range<Position>, chain: &Chain) {
+        if range.start >= range.end || range.end <= self.floor {
+            return;
+        }
+        self.batches.extract_if(range.clone(), |_, _| true).for_each(drop);
+        let before =
+            self.ranges.range(..range.start).next_back().filter(|(_, end)| **end >= range.start);
+        range.start = before.map_or(range.start, |(start, _)| *start);
+        for (_, end) in self.ranges.extract_if(range.start..=range.end, |_, _| true) {
+            range.end = range.end.max(end);
+        }
+        self.ranges.insert(range.start, range.end);
+
+        // The floor rises over a range if no entry lies between them, as across two ledgers.
+        while let Some(first) = self.ranges.first_entry()
+            && chain.first_from(self.floor).is_none_or(|next| next >= *first.key())
+        {
+            self.floor = self.floor.max(first.remove());
+        }
+    }
+
+    /// Acknowledges the messages of a batch whose bits are not set in `unacknowledged`.
+    pub(crate) fn acknowledge_in_batch(
+        &mut self,
+        position: Position,
+        unacknowledged: &[u64],
+        chain: &Chain,
+    ) {
+        if self.is_acknowledged(position) {
+            return;
+        }
+        let left = self.batches.entry(position).or_insert_with(|| unacknowledged.to_vec());
+        left.truncate(unacknowledged.len());
+        left.iter_mut().zip(unacknowledged).for_each(|(left, given)| *left &= given);
+        if left.iter().all(|word| *word == 0) {
+            self.acknowledge(position..position.next(), chain);
+        }
+    }
+
+    /// How many entries are not acknowledged.
+    pub(crate) fn backlog(&self, chain: &Chain) -> u64 {
+        let acknowledged = self.ranges.iter().map(|(start, end)| chain.entries_in(*start..*end));
+        chain.entries_in(self.floor..Position::END) - acknowledged.sum::<u64>()
+    }
+}
+
+/// JSON's objects take only strings as keys.
+mod as_pairs {
+    use std::collections::BTreeMap;
+
+    use lakebed_protocol::Position;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(
+        map: &BTreeMap<Position, impl Serialize>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(map)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>, V: Deserialize<'de>>(
+        deserializer: D,
+    ) -> Result<BTreeMap<Position, V>, D::Error> {
+        Ok(Vec::deserialize(deserializer)?.into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use lakebed_platform::Timestamp;
+
+    use super::*;
+    use crate::partition::Ledger;
+
+    #[test]
+    fn a_cursor_agrees_with_a_set_of_acknowledged_entries() {
+        let mut chain = Chain::default();
+        for id in [3, 4, 9] {
+            chain.0.entry(id).or_insert(Ledger::open(id, Timestamp(0))).summary.entries = 6;
+        }
+        let all: Vec<_> = [3, 4, 9]
+            .into_iter()
+            .flat_map(|id| (0..6).map(move |entry| Position::new(id, entry)))
+            .collect();
+
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut cursor, mut model) = (Cursor::default(), BTreeSet::new());
+            let mut halves = BTreeMap::new();
+            for _ in 0..25 {
+                let position = all[random.usize(..all.len())];
+                match random.u8(..20) {
+                    0 => {
+                        cursor.acknowledge(Position::START..position.next(), &chain);
+                        model.extend(all.iter().filter(|other| **other <= position));
+                    }
+                    1..8 => {
+                        let left = random.u64(1..=2);
+                        cursor.acknowledge_in_batch(position, &[left], &chain);
+                        let bits = halves.entry(position).or_insert(3);
+                        *bits &= left;
+                        model.extend(Some(position).filter(|_| *bits == 0));
+                    }
+                    _ => {
+                        cursor.acknowledge(position..position.next(), &chain);
+                        model.insert(position);
+                    }
+                }
+                assert!(
+                    all.iter()
+                        .all(|position| cursor.is_acknowledged(*position)
+                            == model.contains(position)),
+                    "seed {seed}"
+                );
+                assert_eq!(
+                    chain.first_from(cursor.floor()),
+                    all.iter().copied().find(|position| !model.contains(position))
+                );
+                assert_eq!(cursor.backlog(&chain), (all.len() - model.len()) as u64, "seed {seed}");
+                assert!(cursor.batches.keys().all(|position| !model.contains(position)));
+            }
+            assert_eq!(
+                serde_json::from_value::<Cursor>(serde_json::to_value(&cursor).unwrap()).unwrap(),
+                cursor
+            );
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Writes cursors to the catalog. Acknowledgements are gathered for a moment first: as in Pulsar,
+//! a crash can move a cursor back a little, and never forward.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakebed_platform::Clock;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Subscription, SubscriptionRecord};
+use crate::catalog::{Catalog, Changes, Urgency};
+use crate::topic::TopicContext;
+use crate::{Error, Result};
+
+const GATHER: Duration = Duration::from_millis(200);
+
+#[derive(Debug, Default)]
+pub(crate) struct CursorSaver {
+    /// By their keys.
+    moved: Mutex<BTreeMap<String, Arc<Subscription>>>,
+    has_work: Notify,
+    /// Held from reading a cursor until it is durable, so an older one never lands after a newer.
+    pub(crate) writing: tokio::sync::Mutex<()>,
+}
+
+impl CursorSaver {
+    pub(super) fn save_soon(&self, subscription: &Arc<Subscription>) {
+        let Some(key) = &subscription.key else { return };
+        let mut moved = self.moved.lock();
+        if !moved.get(key).is_some_and(|known| Arc::ptr_eq(known, subscription)) {
+            moved.insert(key.clone(), subscription.clone());
+            self.has_work.notify_one();
+        }
+    }
+
+    pub(super) async fn save_now(
+        &self,
+        topic: &TopicContext,
+        subscription: &Subscription,
+    ) -> Result<()> {
+        if !subscription.is_durable() {
+            return Ok(());
+        }
+        let _one_at_a_time = self.writing.lock().await;
+        if topic.closed.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        topic
+            .shared
+            .catalog
+            .write(with_record(Changes::default(), subscription), Urgency::Now)
+            .await
+    }
+
+    pub(crate) async fn keep_saving(&self, catalog: &Catalog, clock: &dyn Clock) {
+        loop {
+            self.has_work.notified().await;
+            clock.sleep(GATHER).await;
+            if let Err(error) = self.save_moved(catalog).await {
+                tracing::warn!(%error, "acknowledgements could not be saved");
+            }
+        }
+    }
+
+    pub(crate) async fn save_moved(&self, catalog: &Catalog) -> Result<()> {
+        let _one_at_a_time = self.writing.lock().await;
+        let moved = std::mem::take(&mut *self.moved.lock());
+        if moved.is_empty() {
+            return Ok(());
+        }
+        let changes = moved
+            .values()
+            .fold(Changes::default(), |changes, subscription| with_record(changes, subscription));
+        catalog.write(changes, Urgency::Eventually).await
+    }
+}
+
+fn with_record(changes: Changes, subscription: &Subscription) -> Changes {
+    let state = subscription.state.lock();
+    let Some(key) = subscription.key.clone().filter(|_| !state.is_removed) else { return changes };
+    let record =
+        SubscriptionRecord { name: subscription.name.clone(), cursor: state.cursor.clone() };
+    drop(state);
+    changes.put(key, &record)
+}

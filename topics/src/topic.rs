@@ -1,0 +1,267 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use lakebed_lake::{Identity, Snapshot, Table, TableRef};
+use lakebed_policies::Effective;
+use lakebed_protocol::{Schema, TopicName, UNPARTITIONED};
+use lakebed_reader::TableReader;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::catalog::{Changes, Urgency, keys};
+use crate::partition::Chain;
+use crate::shared::Shared;
+use crate::{Error, Partition, Registry, Result, tiering};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TopicRecord {
+    pub(crate) name: TopicName,
+    /// Tells this topic from an earlier one of the same name.
+    pub(crate) life: u64,
+    /// 0 for a topic without partitions.
+    pub(crate) partitions: u32,
+    /// Known from shortly after its first commit.
+    pub(crate) table: Option<TableRef>,
+}
+
+impl TopicRecord {
+    pub(crate) fn partition_indexes(&self) -> impl Iterator<Item = i32> + use<> {
+        if self.partitions == 0 { UNPARTITIONED..0 } else { 0..self.partitions as i32 }
+    }
+
+    pub(crate) async fn save(&self, shared: &Shared) -> Result<()> {
+        shared
+            .catalog
+            .write(Changes::default().put(keys::topic(&self.name), self), Urgency::Now)
+            .await
+    }
+}
+
+/// What the partitions and tasks of one topic share.
+#[derive(Debug)]
+pub(crate) struct TopicContext {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) name: TopicName,
+    pub(crate) life: u64,
+    pub(crate) table: Arc<Table>,
+    pub(crate) reader: TableReader,
+    pub(crate) closed: CancellationToken,
+    pub(crate) tasks: TaskTracker,
+    /// Asks for an offload round before its time.
+    pub(crate) round_wanted: Notify,
+    /// Appended since the last round began.
+    pub(crate) fresh_bytes: AtomicU64,
+    /// Why the last round failed, if it did.
+    pub(crate) offload_error: Mutex<Option<String>>,
+}
+
+impl TopicContext {
+    fn new(shared: Arc<Shared>, record: &TopicRecord, closed: CancellationToken) -> Arc<Self> {
+        let identity = Identity {
+            source: shared.ownership.lake_id.clone(),
+            topic: record.name.clone(),
+            life: record.life,
+        };
+        let table = Arc::new(Table::new(
+            shared.lake.clone(),
+            identity,
+            record.table.clone(),
+            shared.ownership.epoch,
+        ));
+        Arc::new(Self {
+            name: record.name.clone(),
+            life: record.life,
+            reader: TableReader::new(table.clone(), shared.cold_cache.clone()),
+            table,
+            shared,
+            closed,
+            tasks: TaskTracker::new(),
+            round_wanted: Notify::new(),
+            fresh_bytes: AtomicU64::new(0),
+            offload_error: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn policies(&self) -> Effective {
+        self.shared.namespaces.effective(self.name.namespace())
+    }
+
+    pub(crate) fn count_appended(&self, bytes: u64) {
+        let fresh = self.fresh_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        if fresh >= self.policies().container_bytes as u64 {
+            self.round_wanted.notify_one();
+        }
+    }
+
+    /// Runs `work` until the topic is closed.
+    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.closed.clone().run_until_cancelled_owned(work));
+    }
+
+    /// The table as a start finds it, with the replaced server shut out if this is a restored one.
+    /// `None` if it is broken: the warm tier can still be served then.
+    async fn table_at_start(&self) -> Result<Option<Arc<Snapshot>>> {
+        let load = async {
+            if let Some(epoch) = self.shared.ownership.restored_at {
+                self.table.fence(epoch).await?;
+            }
+            self.table.snapshot(Duration::MAX).await
+        };
+        match load.await {
+            Ok(snapshot) => Ok(Some(snapshot)),
+            Err(
+                error @ (lakebed_lake::Error::Halted { .. }
+                | lakebed_lake::Error::Unreadable { .. }),
+            ) => {
+                tracing::warn!(%error, topic = %self.name, "a table cannot be used");
+                *self.offload_error.lock() = Some(error.to_string());
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Topic {
+    pub(crate) context: Arc<TopicContext>,
+    partitions: Vec<Arc<Partition>>,
+    registry: Registry,
+}
+
+impl Topic {
+    /// Makes a topic without asking the lake, which may be down.
+    pub(crate) async fn create(
+        shared: Arc<Shared>,
+        record: TopicRecord,
+        closed: CancellationToken,
+    ) -> Result<Arc<Self>> {
+        record.save(&shared).await?;
+        let chains = record.partition_indexes().map(|_| Chain::default()).collect();
+        Self::start(TopicContext::new(shared, &record, closed), record, chains)
+    }
+
+    pub(crate) async fn recover(
+        shared: Arc<Shared>,
+        record: TopicRecord,
+        closed: CancellationToken,
+    ) -> Result<Arc<Self>> {
+        let context = TopicContext::new(shared, &record, closed);
+        let table = context.table_at_start().await?;
+        let mut chains = Vec::new();
+        for index in record.partition_indexes() {
+            let chain =
+                Chain::recover(&context, index, table.as_ref().map(|table| table.end(index))).await;
+            // Without the table, a restore cannot tell what a ledger holds. Name the first cause.
+            chains.push(chain.map_err(|error| {
+                context.offload_error.lock().take().map_or(error, Error::Conflict)
+            })?);
+        }
+        Self::start(context, record, chains)
+    }
+
+    fn start(
+        context: Arc<TopicContext>,
+        record: TopicRecord,
+        chains: Vec<Chain>,
+    ) -> Result<Arc<Self>> {
+        let registry = Registry::load(context.shared.clone(), record.life, context.closed.clone())?;
+        let partitions = record
+            .partition_indexes()
+            .zip(chains)
+            .map(|(index, chain)| Partition::start(context.clone(), index, chain));
+        let topic =
+            Arc::new(Self { partitions: partitions.collect::<Result<_>>()?, context, registry });
+        topic.context.spawn(tiering::run(topic.clone(), record));
+        Ok(topic)
+    }
+
+    pub fn name(&self) -> &TopicName {
+        &self.context.name
+    }
+
+    /// 0 for a topic without partitions.
+    pub fn partition_count(&self) -> u32 {
+        self.partitions.iter().filter(|partition| partition.name.index != UNPARTITIONED).count()
+            as u32
+    }
+
+    /// For a topic without partitions, the one that holds all its messages.
+    pub fn partitions(&self) -> &[Arc<Partition>] {
+        &self.partitions
+    }
+
+    pub fn partition(&self, index: i32) -> Result<&Arc<Partition>> {
+        let found = self
+            .partitions
+            .get(index.max(0) as usize)
+            .filter(|partition| partition.name.index == index);
+        found.ok_or_else(|| match index {
+            UNPARTITIONED => Error::NotAllowed(format!(
+                "{} is partitioned, so one of its partitions must be named",
+                self.name()
+            )),
+            _ => Error::NoSuchTopic(self.name().partition(index).to_string()),
+        })
+    }
+
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// As in Pulsar, a consumer's schema becomes the topic's if it has neither one nor messages.
+    pub async fn admit_consumer(&self, schema: Schema) -> Result<()> {
+        let is_empty = self.partitions.iter().all(|partition| partition.last_message().is_none());
+        if is_empty && self.registry.get(None).is_none() {
+            self.registry.register(schema).await?;
+        }
+        Ok(())
+    }
+
+    /// Disconnects its clients, closes its ledgers, and waits for its tasks.
+    pub(crate) async fn close(&self) {
+        self.context.closed.cancel();
+        self.context.tasks.close();
+        self.context.tasks.wait().await;
+    }
+
+    /// Deletes its records, and then its warm ledgers. The table stays.
+    pub(crate) async fn delete(&self) -> Result<()> {
+        self.close().await;
+        let shared = &self.context.shared;
+        {
+            let _no_other_writers =
+                (self.registry.changing.lock().await, shared.cursor_saver.writing.lock().await);
+            for partition in &self.partitions {
+                partition
+                    .subscriptions
+                    .lock()
+                    .values()
+                    .for_each(|subscription| subscription.mark_removed());
+            }
+            let changes = shared
+                .catalog
+                .deletion_of(&keys::life(self.context.life))
+                .delete(keys::topic(self.name()));
+            shared.catalog.write(changes, Urgency::Now).await?;
+        }
+        for partition in &self.partitions {
+            let warm: Vec<_> = partition
+                .chain
+                .read()
+                .0
+                .values()
+                .filter(|ledger| ledger.is_warm)
+                .map(|ledger| ledger.positions())
+                .collect();
+            for range in warm {
+                partition.delete_warm_copy(range).await?;
+            }
+        }
+        Ok(())
+    }
+}
