@@ -1,0 +1,44 @@
+# Builds and tools live outside the checkout, so that every clone shares one cold build.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lakebed
+export CARGO_TARGET_DIR ?= $(CACHE)/target
+export LAKEBED_CACHE := $(CACHE)
+export LAKEBED_BINARY := $(CARGO_TARGET_DIR)/debug/lakebed
+export PATH := $(CACHE)/venv/bin:$(CACHE)/cargo/bin:$(PATH)
+export PYTHONDONTWRITEBYTECODE := 1
+OWN_RUSTUP_HOME := $(or $(RUSTUP_HOME),$(HOME)/.rustup)
+# The cache has a Rust only if the set-up has had to install one, perhaps in this very run.
+export RUSTUP_HOME = $(shell ls -d $(CACHE)/rustup 2>/dev/null || echo $(OWN_RUSTUP_HOME))
+
+# Always the whole workspace: another set of crates has other features, and is built again.
+CARGO_FLAGS := --workspace --locked
+
+.PHONY: demo test test-full lint format build setup
+.NOTPARALLEL:
+
+demo: build
+	python -m interop.demo
+
+test: build
+	cargo test $(CARGO_FLAGS)
+	python -m pytest -m "not full"
+
+test-full: test
+	python -m pytest -m full
+
+lint: setup
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	ruff format --check
+	ruff check
+	mypy
+	python scripts/check_layers.py
+
+format: setup
+	cargo fmt --all
+	ruff format
+
+build: setup
+	cargo build $(CARGO_FLAGS)
+
+setup:
+	@scripts/setup.sh

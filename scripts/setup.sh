@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Installs what the build and the tests need. Where it cannot, it says what is missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+cache=${LAKEBED_CACHE:?run this through make}
+rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+has_libclang() {
+    [ -n "${LIBCLANG_PATH:-}" ] || [ "$(uname)" = Darwin ] ||
+        compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null ||
+        compgen -G '/usr/lib*/libclang.so*' >/dev/null
+}
+
+has_python() {
+    python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+}
+
+has_rust() {
+    local found
+    found=$(cargo --version 2>/dev/null | cut -d' ' -f2) || return 1
+    [ "$(printf '%s\n' "$rust_version" "$found" | sort -V | head -n1)" = "$rust_version" ] &&
+        cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1
+}
+
+install_system_packages() {
+    local missing=() as_root=()
+    has c++ || missing+=(g++)
+    has_libclang || missing+=(libclang-dev)
+    has_python || missing+=(python3-venv)
+    has_rust || has curl || missing+=(curl ca-certificates)
+    [ ${#missing[@]} -gt 0 ] || return 0
+
+    has apt-get || fail "install what Debian calls ${missing[*]}; Python must be 3.11 or later"
+    if [ "$(id -u)" != 0 ]; then
+        has sudo || fail "as root, run: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    echo "Installing ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
+    has_python || fail "Python 3.11 or later is needed, and python3 is $(python3 --version)"
+}
+
+# Debian's Rust is too old. This one stays in the cache, and changes no profile.
+install_rust() {
+    has_rust && return
+    echo "Installing Rust $rust_version in $cache"
+    curl --proto '=https' -sSf https://sh.rustup.rs |
+        RUSTUP_HOME=$cache/rustup CARGO_HOME=$cache/cargo RUSTUP_INIT_SKIP_PATH_CHECK=yes sh -s -- \
+            -y --no-modify-path --profile minimal -c clippy,rustfmt --default-toolchain "$rust_version" ||
+        fail "Rust $rust_version or later is needed, with clippy and rustfmt"
+}
+
+install_python_packages() {
+    local venv=$cache/venv wanted
+    wanted=$(cat interop/requirements.txt interop/requirements-data.txt)
+    [ "$wanted" != "$(cat "$venv/installed" 2>/dev/null)" ] || return 0
+    echo "Installing Python packages in $venv"
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r interop/requirements.txt
+    "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r interop/requirements-data.txt
+    echo "$wanted" >"$venv/installed"
+}
+
+mkdir -p "$cache"
+install_system_packages
+install_rust
+install_python_packages
