@@ -36,8 +36,7 @@ fn main() -> ExitCode {
         Ok(command) => command,
         Err(error) => return report_usage(&error),
     };
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build();
+    let runtime = tokio::runtime::Runtime::new();
     match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(command))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_closed_pipe(&*error) => ExitCode::SUCCESS,
@@ -50,7 +49,12 @@ fn main() -> ExitCode {
 
 fn parse() -> std::result::Result<Command, clap::Error> {
     let definition = config::with_file_defaults(config::with_variables(Command::command()))?;
-    Command::from_arg_matches(&definition.try_get_matches()?)
+    let matches = definition.try_get_matches()?;
+    let mut command = Command::from_arg_matches(&matches)?;
+    if let (Command::Sql(query), Some((_, matches))) = (&mut command, matches.subcommand()) {
+        query.prefer_flags(matches);
+    }
+    Ok(command)
 }
 
 async fn run(command: Command) -> Result<()> {

@@ -80,7 +80,9 @@ fn parse_pulsar_url(text: &str) -> Result<String> {
 
 impl Serve {
     pub(crate) async fn run(self) -> Result<()> {
-        let filter = EnvFilter::try_from_env("LAKEBED_LOG").unwrap_or_else(|_| DEFAULT_LOG.into());
+        let filter = std::env::var("LAKEBED_LOG").ok().filter(|filter| !filter.is_empty());
+        let filter = EnvFilter::try_new(filter.as_deref().unwrap_or(DEFAULT_LOG))
+            .map_err(|error| format!("LAKEBED_LOG: {error}"))?;
         let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
         log.with_ansi(std::io::stderr().is_terminal()).with_target(false).init();
 

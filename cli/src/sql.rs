@@ -1,3 +1,4 @@
+use clap::ArgMatches;
 use futures::TryStreamExt;
 use lakebed_lake::Lake;
 use lakebed_platform::{MemoryUse, Platform};
@@ -26,6 +27,13 @@ pub(crate) struct Query {
 }
 
 impl Query {
+    /// A server that is named by a flag wins over a lake that is named by a variable.
+    pub(crate) fn prefer_flags(&mut self, matches: &ArgMatches) {
+        if matches.value_source("admin_url") > matches.value_source("lake") {
+            self.lake = None;
+        }
+    }
+
     pub(crate) async fn run(self) -> Result<()> {
         match &self.lake {
             Some(location) => self.read_lake(location).await,
@@ -40,7 +48,7 @@ impl Query {
             return Err(format!("there is no lake at {}", lake.location()).into());
         }
         let sql = Sql::new(lake, &platform.memory.pool(MemoryUse::Queries))?;
-        let mut pages = sql.query(&self.query, self.format).await?;
+        let mut pages = sql.query(self.query.clone(), self.format);
         while let Some(page) = pages.try_next().await? {
             output::write(&page)?;
         }

@@ -27,9 +27,9 @@ enum Verb {
         #[arg(long, short)]
         partitions: u32,
     },
-    /// Delete a topic and its warm data. Its table stays
+    /// Delete a topic and its warm data. Its table gets what is due, and stays
     Delete(Deletion),
-    /// Delete a partitioned topic and its warm data. Its table stays
+    /// Delete a partitioned topic and its warm data. Its table gets what is due, and stays
     DeletePartitionedTopic(Deletion),
     /// Print a topic's traffic, producers and subscriptions
     Stats { topic: PartitionName },
@@ -44,7 +44,7 @@ enum Verb {
 #[derive(clap::Args)]
 struct Deletion {
     topic: PartitionName,
-    /// Disconnect its producers and consumers
+    /// Go on although it has clients, or the lake fails
     #[arg(long, short)]
     force: bool,
 }

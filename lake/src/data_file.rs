@@ -6,9 +6,9 @@ use arrow::error::ArrowError;
 use bytes::Bytes;
 use deltalake::kernel::Add;
 use lakebed_protocol::column;
-use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::basic::{Compression, Encoding, Type, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use crate::statistics::Statistics;
@@ -55,13 +55,11 @@ impl DataFileWriter {
         let stored: Vec<_> = (0..schema.fields().len())
             .filter(|&index| schema.field(index).name() != column::PARTITION)
             .collect();
-        let options =
-            ArrowWriterOptions::new().with_properties(properties()).with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(
-            Vec::new(),
-            schema.project(&stored)?.into(),
-            options,
-        )?;
+        let schema = schema.project(&stored)?;
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties(&schema)?)
+            .with_skip_arrow_metadata(true);
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), schema.into(), options)?;
         Ok(Self { partition, stored, writer, decoded_bytes: 0, statistics: Statistics::default() })
     }
 
@@ -89,7 +87,7 @@ impl DataFileWriter {
     }
 }
 
-fn properties() -> WriterProperties {
+fn properties(schema: &Schema) -> Result<WriterProperties, ArrowError> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
@@ -99,5 +97,12 @@ fn properties() -> WriterProperties {
             .set_column_dictionary_enabled(name.into(), false)
             .set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED);
     }
-    properties.set_column_dictionary_enabled(column::RAW.into(), false).build()
+    // Parquet's bounds leave NaN out, and engines would skip rows that match.
+    for leaf in ArrowSchemaConverter::new().convert(schema)?.columns() {
+        if leaf.physical_type() == Type::DOUBLE {
+            properties = properties
+                .set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::None);
+        }
+    }
+    Ok(properties.set_column_dictionary_enabled(column::RAW.into(), false).build())
 }

@@ -1,5 +1,4 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use lakebed_lake::{Outcome, Snapshot, Table};
 use lakebed_platform::{MemoryUse, Platform};
@@ -42,7 +41,7 @@ impl Offloader {
         self.turn = (self.turn + 1) % partitions.len();
         partitions.rotate_left(self.turn);
 
-        let base = self.table.snapshot(Duration::ZERO).await?;
+        let base = self.table.writable_snapshot().await?;
         let pool = self.platform.memory.pool(MemoryUse::Containers);
         let container = Container::fill(source, &partitions, &base, container_bytes, &pool).await?;
         if container.parts.is_empty() {

@@ -47,9 +47,14 @@ impl FakeDisk {
     /// Cuts the power and returns the disk as the next boot finds it: all that was synced, and a
     /// part of the rest that `seed` chooses. This handle stays dead.
     pub fn reboot(&self, seed: u64) -> Self {
+        self.cut_power_after(0);
+        self.snapshot(seed)
+    }
+
+    /// What a reboot would find now, while this disk goes on.
+    pub fn snapshot(&self, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut state = self.0.lock();
-        state.changes_left = Some(0);
+        let state = self.0.lock();
 
         let mut names = BTreeMap::new();
         for path in state.names.keys().chain(state.synced_names.keys()).collect::<BTreeSet<_>>() {

@@ -23,6 +23,8 @@ pub enum Error {
     InUse(PathBuf),
     #[error("{} holds entries, but this data directory has no metadata for them", .0.display())]
     Unclaimed(PathBuf),
+    #[error("the journal {} is missing; is that the journal folder of the last start?", .0.display())]
+    JournalMissing(PathBuf),
     #[error("ledger {0} already exists")]
     LedgerExists(LedgerId),
     #[error("ledger {0} does not exist")]

@@ -63,6 +63,9 @@ impl Journal {
             }
         }
 
+        if let Some(start) = start.filter(|start| !numbers.contains(&start.file)) {
+            return Err(Error::JournalMissing(files.path(start.file)));
+        }
         let first = start.map(|start| start.file).or(numbers.first().copied());
         let last = numbers.last().copied().max(first).unwrap_or(0);
         for number in first.unwrap_or(1)..=last {

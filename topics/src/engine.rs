@@ -11,13 +11,13 @@ use lakebed_storage_core::Bookie;
 use parking_lot::RwLock;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::catalog::Catalog;
 use crate::catalog::keys::{self, PartitionKeys};
-use crate::catalog::{Catalog, Urgency};
 use crate::ownership::Ownership;
 use crate::partition::Ledger;
 use crate::shared::Shared;
 use crate::topic::TopicRecord;
-use crate::{Error, Namespaces, Result, Settings, Topic};
+use crate::{Error, Namespaces, Result, Settings, Topic, tiering};
 
 const MAX_PARTITIONS: u32 = 4096;
 const MAX_CLIENT_NAME_BYTES: usize = 1024;
@@ -27,11 +27,17 @@ const CONCURRENT_RECOVERIES: usize = 8;
 #[derive(Debug)]
 pub struct Engine {
     shared: Arc<Shared>,
-    /// A topic that could not be opened keeps its name and its data, and gives the reason.
-    topics: RwLock<BTreeMap<TopicName, std::result::Result<Arc<Topic>, String>>>,
+    topics: RwLock<BTreeMap<TopicName, std::result::Result<Arc<Topic>, Unavailable>>>,
     /// Held while a topic is made or deleted.
     changing: tokio::sync::Mutex<()>,
     stopped: DropGuard,
+}
+
+/// A topic that could not be opened keeps its name and its data.
+#[derive(Debug)]
+struct Unavailable {
+    life: u64,
+    reason: String,
 }
 
 /// What to do about a topic that does not exist.
@@ -108,11 +114,12 @@ impl Engine {
         let recover = |record: TopicRecord| async {
             (
                 record.name.clone(),
+                record.life,
                 Topic::recover(shared.clone(), record, self.stopped.token().child_token()).await,
             )
         };
         let mut recoveries = stream::iter(records).map(recover).buffered(CONCURRENT_RECOVERIES);
-        while let Some((name, recovered)) = recoveries.next().await {
+        while let Some((name, life, recovered)) = recoveries.next().await {
             let topic = match recovered {
                 Ok(topic) => Ok(topic),
                 Err(
@@ -122,7 +129,7 @@ impl Engine {
                 ) => return Err(error),
                 Err(error) => {
                     tracing::error!(%error, topic = %name, "a topic cannot be opened, and is not served");
-                    Err(error.to_string())
+                    Err(Unavailable { life, reason: error.to_string() })
                 }
             };
             self.topics.write().insert(name, topic);
@@ -168,7 +175,7 @@ impl Engine {
     pub fn topic(&self, name: &TopicName) -> Result<Arc<Topic>> {
         match self.topics.read().get(name) {
             Some(Ok(topic)) => Ok(topic.clone()),
-            Some(Err(reason)) => {
+            Some(Err(Unavailable { reason, .. })) => {
                 Err(Error::Unavailable { topic: name.to_string(), reason: reason.clone() })
             }
             None => self
@@ -228,15 +235,29 @@ impl Engine {
         Ok(topic)
     }
 
-    /// Deletes a topic with its warm data, subscriptions and schemas. Its table stays.
+    /// Deletes a topic with its warm data, subscriptions and schemas. Its table stays, and first
+    /// gets what is due. `force` goes on despite clients, a failing lake, or a topic that is broken.
     pub async fn delete_topic(&self, name: &TopicName, force: bool) -> Result<()> {
-        let _one_at_a_time = self.changing.lock().await;
-        let topic = self.topic(name)?;
-        if !force && topic.partitions().iter().any(|partition| partition.has_clients()) {
-            return Err(Error::InUse(name.to_string()));
+        if !force {
+            let topic = self.topic(name)?;
+            topic.refuse_if_in_use()?;
+            tiering::offload_due(&topic).await?;
         }
+        let _one_at_a_time = self.changing.lock().await;
         self.shared.catalog.fence.check()?;
-        topic.delete().await?;
+        let broken_life =
+            self.topics.read().get(name).and_then(|topic| Some(topic.as_ref().err()?.life));
+        match broken_life.filter(|_| force) {
+            // Its ledgers go at the next start, as those of no chain.
+            Some(life) => TopicRecord::delete(&self.shared, name, life).await?,
+            None => {
+                let topic = self.topic(name)?;
+                if !force {
+                    topic.refuse_if_in_use()?;
+                }
+                topic.delete().await?;
+            }
+        }
         self.topics.write().remove(name);
         Ok(())
     }
@@ -249,7 +270,7 @@ impl Engine {
         self.stopped.token().cancel();
         let topics: Vec<_> = self.topics.read().values().flatten().cloned().collect();
         futures::future::join_all(topics.iter().map(|topic| topic.close())).await;
-        let copied = catalog.copy(Urgency::Eventually).await;
+        let copied = catalog.copy_all().await;
         bookie.shut_down().await?;
         saved.and(copied)
     }

@@ -11,7 +11,6 @@ use lakebed_protocol::entry::StoredEntry;
 use lakebed_protocol::{Position, Schema, SchemaVersion};
 use tokio::time::Instant;
 
-use crate::catalog::Urgency;
 use crate::shared::Backoff;
 use crate::topic::TopicRecord;
 use crate::{Result, Topic};
@@ -52,6 +51,14 @@ pub(crate) async fn run(topic: Arc<Topic>, record: TopicRecord) {
             }
         }
     }
+}
+
+/// Commits all that is due now, beside the topic's own task or after its end.
+pub(crate) async fn offload_due(topic: &Topic) -> Result<()> {
+    let context = &topic.context;
+    let mut offloader = Offloader::new(context.shared.platform.clone(), context.table.clone());
+    while offloader.round(topic, context.policies().container_bytes).await? == Round::Behind {}
+    Ok(())
 }
 
 impl Tiering {
@@ -100,8 +107,8 @@ impl Tiering {
         if releases.is_empty() {
             return Ok(());
         }
-        context.shared.catalog.copy(Urgency::Now).await?;
-        context.table.check_owner().await?;
+        context.shared.catalog.copy_as_owner().await?;
+        context.table.writable_snapshot().await?;
         for (partition, count) in releases {
             // Asked again, because that check may have found a hole in the table.
             let mut ledgers = partition.releasable(policies.deletion_lag);
@@ -148,6 +155,6 @@ impl Source for Topic {
 
     /// A restore must find the topic, the schemas and the ledgers of every row.
     async fn prepare_commit(&self) -> std::result::Result<(), SourceError> {
-        Ok(self.context.shared.catalog.copy(Urgency::Now).await?)
+        Ok(self.context.shared.catalog.copy_as_owner().await?)
     }
 }

@@ -1,8 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
-use lakebed_lake::{Identity, Snapshot, Table, TableRef};
+use lakebed_lake::{Identity, Table, TableRef};
 use lakebed_policies::Effective;
 use lakebed_protocol::{Schema, TopicName, UNPARTITIONED};
 use lakebed_reader::TableReader;
@@ -31,6 +30,12 @@ pub(crate) struct TopicRecord {
 impl TopicRecord {
     pub(crate) fn partition_indexes(&self) -> impl Iterator<Item = i32> + use<> {
         if self.partitions == 0 { UNPARTITIONED..0 } else { 0..self.partitions as i32 }
+    }
+
+    /// Deletes a topic's record, and all that belongs to it.
+    pub(crate) async fn delete(shared: &Shared, name: &TopicName, life: u64) -> Result<()> {
+        let changes = shared.catalog.deletion_of(&keys::life(life)).delete(keys::topic(name));
+        shared.catalog.write(changes, Urgency::Now).await
     }
 
     pub(crate) async fn save(&self, shared: &Shared) -> Result<()> {
@@ -91,6 +96,7 @@ impl TopicContext {
     }
 
     pub(crate) fn count_appended(&self, bytes: u64) {
+        self.shared.catalog.has_taken_writes.store(true, Ordering::Relaxed);
         let fresh = self.fresh_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
         if fresh >= self.policies().container_bytes as u64 {
             self.round_wanted.notify_one();
@@ -100,29 +106,6 @@ impl TopicContext {
     /// Runs `work` until the topic is closed.
     pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.closed.clone().run_until_cancelled_owned(work));
-    }
-
-    /// The table as a start finds it, with the replaced server shut out if this is a restored one.
-    /// `None` if it is broken: the warm tier can still be served then.
-    async fn table_at_start(&self) -> Result<Option<Arc<Snapshot>>> {
-        let load = async {
-            if let Some(epoch) = self.shared.ownership.restored_at {
-                self.table.fence(epoch).await?;
-            }
-            self.table.snapshot(Duration::MAX).await
-        };
-        match load.await {
-            Ok(snapshot) => Ok(Some(snapshot)),
-            Err(
-                error @ (lakebed_lake::Error::Halted { .. }
-                | lakebed_lake::Error::Unreadable { .. }),
-            ) => {
-                tracing::warn!(%error, topic = %self.name, "a table cannot be used");
-                *self.offload_error.lock() = Some(error.to_string());
-                Ok(None)
-            }
-            Err(error) => Err(error.into()),
-        }
     }
 }
 
@@ -151,16 +134,7 @@ impl Topic {
         closed: CancellationToken,
     ) -> Result<Arc<Self>> {
         let context = TopicContext::new(shared, &record, closed);
-        let table = context.table_at_start().await?;
-        let mut chains = Vec::new();
-        for index in record.partition_indexes() {
-            let chain =
-                Chain::recover(&context, index, table.as_ref().map(|table| table.end(index))).await;
-            // Without the table, a restore cannot tell what a ledger holds. Name the first cause.
-            chains.push(chain.map_err(|error| {
-                context.offload_error.lock().take().map_or(error, Error::Conflict)
-            })?);
-        }
+        let chains = Chain::recover_all(&context, &record).await?;
         Self::start(context, record, chains)
     }
 
@@ -222,6 +196,11 @@ impl Topic {
         Ok(())
     }
 
+    pub(crate) fn refuse_if_in_use(&self) -> Result<()> {
+        let is_in_use = self.partitions.iter().any(|partition| partition.has_clients());
+        if is_in_use { Err(Error::InUse(self.name().to_string())) } else { Ok(()) }
+    }
+
     /// Disconnects its clients, closes its ledgers, and waits for its tasks.
     pub(crate) async fn close(&self) {
         self.context.closed.cancel();
@@ -232,6 +211,9 @@ impl Topic {
     /// Deletes its records, and then its warm ledgers. The table stays.
     pub(crate) async fn delete(&self) -> Result<()> {
         self.close().await;
+        if let Err(error) = tiering::offload_due(self).await {
+            tracing::warn!(%error, topic = %self.name(), "a deleted topic's last entries are not in its table");
+        }
         let shared = &self.context.shared;
         {
             let _no_other_writers =
@@ -243,11 +225,7 @@ impl Topic {
                     .values()
                     .for_each(|subscription| subscription.mark_removed());
             }
-            let changes = shared
-                .catalog
-                .deletion_of(&keys::life(self.context.life))
-                .delete(keys::topic(self.name()));
-            shared.catalog.write(changes, Urgency::Now).await?;
+            TopicRecord::delete(shared, self.name(), self.context.life).await?;
         }
         for partition in &self.partitions {
             let warm: Vec<_> = partition

@@ -186,24 +186,6 @@ impl<'a> JsonReader<'a> {
             }
         }
     }
-
-    /// Checks the next value, and returns it as it is written.
-    pub(super) fn raw_value(&mut self) -> Result<&'a str> {
-        self.peek_byte();
-        let start = self.at;
-        self.skip(0)?;
-        Ok(&self.text[start..self.at])
-    }
-
-    fn skip(&mut self, depth: usize) -> Result<()> {
-        check_depth(depth)?;
-        match self.peek() {
-            Token::Object => self.object(|reader, _| reader.skip(depth + 1)),
-            Token::Array => self.array(|reader| reader.skip(depth + 1)),
-            Token::String => self.string().map(drop),
-            Token::Word => self.word().map(drop),
-        }
-    }
 }
 
 pub(super) fn check_depth(depth: usize) -> Result<()> {

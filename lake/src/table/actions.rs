@@ -51,6 +51,8 @@ pub(super) struct Protocol {
     pub(super) min_reader_version: u32,
     pub(super) min_writer_version: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) reader_features: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) writer_features: Option<Vec<String>>,
 }
 

@@ -3,6 +3,7 @@
 use arrow::datatypes::SchemaRef;
 use deltalake::kernel::{Remove, Transaction};
 use lakebed_platform::Timestamp;
+use lakebed_protocol::Position;
 use serde_json::json;
 
 use super::actions::{Action, CommitInfo, Provenance};
@@ -36,6 +37,8 @@ pub(super) enum Change<'a> {
     Append { append: &'a Append, base: &'a Snapshot },
     /// Takes a commit's files out of the table, and makes a hole of what they held.
     Void { spans: &'a [Span], files: &'a [String] },
+    /// Fills a hole with no rows.
+    GiveUp(Span),
     /// Records the writer's epoch, and nothing else, unless the table has seen `epoch`.
     Fence { epoch: u64 },
 }
@@ -60,6 +63,9 @@ impl Change<'_> {
                 current.folder == base.folder
                     && current.columns() == base.columns()
                     && append.spans.iter().all(is_wanted)
+            }
+            Self::GiveUp(span) => {
+                span.to < Position::END && current.wanted(span.partition) == (span.from..span.to)
             }
             Self::Void { files, .. } => files.iter().all(|path| current.files.contains_key(path)),
             Self::Fence { epoch } => {
@@ -101,6 +107,7 @@ impl Change<'_> {
                         .map(|path| Action { remove: Some(remove(path)), ..Action::default() }),
                 );
             }
+            Self::GiveUp(span) => provenance.adds.push(*span),
             Self::Fence { .. } => {}
         }
 

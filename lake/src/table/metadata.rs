@@ -19,8 +19,12 @@ const FORMAT_VERSION: &str = "1";
 const EXPIRES_TXNS: &str = "delta.setTransactionRetentionDuration";
 const KNOWN_FEATURES: [&str; 2] = ["appendOnly", "invariants"];
 
-pub(super) const PROTOCOL: Protocol =
-    Protocol { min_reader_version: 1, min_writer_version: 2, writer_features: None };
+pub(super) const PROTOCOL: Protocol = Protocol {
+    min_reader_version: 1,
+    min_writer_version: 2,
+    reader_features: None,
+    writer_features: None,
+};
 
 /// Whose messages a table holds. The name of its folder does not say.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,28 +71,44 @@ impl Identity {
     }
 }
 
-/// Why Lakebed cannot work with a table as it is, and what would mend that.
-pub(super) fn problem(snapshot: &Snapshot) -> Option<String> {
+/// Why Lakebed could misread a table.
+pub(super) fn reading_problem(snapshot: &Snapshot) -> Option<String> {
     let protocol = snapshot.protocol.as_ref()?;
-    let mut features = protocol.writer_features.iter().flatten();
-    if let Some(feature) = features.find(|feature| !KNOWN_FEATURES.contains(&feature.as_str())) {
-        return Some(format!("it has the table feature {feature}, which Lakebed does not know"));
-    }
-    if protocol.writer_features.is_none()
-        && (protocol.min_reader_version > 1 || protocol.min_writer_version > 2)
-    {
-        return Some(format!(
-            "its protocol has been raised to ({}, {})",
-            protocol.min_reader_version, protocol.min_writer_version
-        ));
-    }
-    if snapshot.property(EXPIRES_TXNS).is_some() {
-        return Some(format!(
-            "its property {EXPIRES_TXNS} would erase Lakebed's progress; unset it"
-        ));
-    }
     let format = snapshot.property(FORMAT).unwrap_or("none");
-    (format != FORMAT_VERSION).then(|| format!("its format, {format}, needs a newer Lakebed"))
+    let unknown_format =
+        (format != FORMAT_VERSION).then(|| format!("its format, {format}, needs a newer Lakebed"));
+    protocol
+        .problem(protocol.reader_features.as_deref(), protocol.min_reader_version > 1)
+        .or(unknown_format)
+}
+
+/// Why Lakebed may not write to a table, or rely on it to keep its progress.
+pub(super) fn writing_problem(snapshot: &Snapshot) -> Option<String> {
+    let protocol = snapshot.protocol.as_ref()?;
+    let expiry = snapshot
+        .property(EXPIRES_TXNS)
+        .map(|_| format!("its property {EXPIRES_TXNS} would erase Lakebed's progress; unset it"));
+    protocol
+        .problem(protocol.writer_features.as_deref(), protocol.min_writer_version > 2)
+        .or(expiry)
+}
+
+impl Protocol {
+    /// Later versions list their features. Earlier ones imply them.
+    fn problem(&self, features: Option<&[String]>, is_raised: bool) -> Option<String> {
+        let Some(features) = features else {
+            return is_raised.then(|| {
+                format!(
+                    "its protocol has been raised to ({}, {})",
+                    self.min_reader_version, self.min_writer_version
+                )
+            });
+        };
+        let unknown = features.iter().find(|feature| !KNOWN_FEATURES.contains(&feature.as_str()));
+        unknown.map(|feature| {
+            format!("it has the table feature {feature}, which Lakebed does not know")
+        })
+    }
 }
 
 impl Metadata {

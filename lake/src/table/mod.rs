@@ -90,9 +90,10 @@ impl Table {
         self.published.read().confirmed.get(&partition).copied().unwrap_or_default()
     }
 
-    /// Fails unless the table, as it is now, is still this writer's to rely on.
-    pub async fn check_owner(&self) -> Result<()> {
-        self.refuse_if_fenced(&*self.snapshot(Duration::ZERO).await?)
+    /// The table as it is now, if it is still this writer's to add to and rely on.
+    pub async fn writable_snapshot(&self) -> Result<Arc<Snapshot>> {
+        let snapshot = self.snapshot(Duration::ZERO).await?;
+        self.check_writable(&snapshot).map(|()| snapshot)
     }
 
     pub async fn upload(&self, base: &Snapshot, file: EncodedFile) -> Result<UploadedFile> {
@@ -122,6 +123,11 @@ impl Table {
         self.commit(&mut *self.state.lock().await, &Change::Append { append, base }).await
     }
 
+    /// Closes a hole that nobody can fill any more. Its entries then count as deleted.
+    pub async fn give_up(&self, span: Span) -> Result<Outcome> {
+        self.commit(&mut *self.state.lock().await, &Change::GiveUp(span)).await
+    }
+
     /// Shuts out the writers from before `epoch`, unless a commit already has, or there is no table.
     pub async fn fence(&self, epoch: u64) -> Result<()> {
         self.commit(&mut *self.state.lock().await, &Change::Fence { epoch }).await.map(drop)
@@ -142,7 +148,7 @@ impl Table {
                 return Ok(next);
             };
             if !std::mem::replace(&mut is_fresh, true) {
-                self.refuse_if_fenced(&self.refresh(state).await?.snapshot)?;
+                self.check_writable(&self.refresh(state).await?.snapshot)?;
                 continue;
             }
             match follower.read_back(&self.lake).await? {
@@ -192,7 +198,7 @@ impl Table {
             if follower.has_commit(commit_id) {
                 return Ok(Outcome::Committed);
             }
-            self.refuse_if_fenced(&follower.snapshot)?;
+            self.check_writable(&follower.snapshot)?;
             if !change.fits(&follower.snapshot) {
                 return Ok(Outcome::Superseded);
             }
@@ -227,7 +233,7 @@ impl Table {
                 known.folder, known.id
             )));
         }
-        if let Some(problem) = metadata::problem(&follower.snapshot) {
+        if let Some(problem) = metadata::reading_problem(&follower.snapshot) {
             return Err(self.halted(problem));
         }
         state.reference = found;
@@ -257,12 +263,13 @@ impl Table {
         *self.published.write() = Published { snapshot, confirmed: follower.confirmed.clone() };
     }
 
-    fn refuse_if_fenced(&self, snapshot: &Snapshot) -> Result<()> {
-        snapshot
-            .progress
-            .number(progress::EPOCH_TXN)
-            .filter(|epoch| *epoch > self.epoch)
-            .map_or(Ok(()), |epoch| Err(Error::Fenced(epoch)))
+    fn check_writable(&self, snapshot: &Snapshot) -> Result<()> {
+        if let Some(epoch) =
+            snapshot.progress.number(progress::EPOCH_TXN).filter(|epoch| *epoch > self.epoch)
+        {
+            return Err(Error::Fenced(epoch));
+        }
+        metadata::writing_problem(snapshot).map_or(Ok(()), |problem| Err(self.halted(problem)))
     }
 
     fn halted(&self, reason: String) -> Error {

@@ -1,9 +1,12 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch, StringArray};
+use arrow::datatypes::{FieldRef, Float64Type};
 use arrow::error::ArrowError;
-use arrow::json::writer::LineDelimited;
+use arrow::json::writer::{
+    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder,
+};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use bytes::Bytes;
 use datafusion::error::DataFusionError;
@@ -86,6 +89,7 @@ impl Format {
             Self::Json => {
                 let mut writer = arrow::json::WriterBuilder::new()
                     .with_explicit_nulls(true)
+                    .with_encoder_factory(Arc::new(NonFiniteAsText))
                     .build::<_, LineDelimited>(&mut text);
                 batches.iter().try_for_each(|batch| writer.write(batch))?;
                 writer.finish()?;
@@ -109,4 +113,36 @@ fn flattened(batch: &RecordBatch) -> std::result::Result<RecordBatch, ArrowError
     RecordBatch::try_from_iter(
         names.zip(batch.columns().iter().map(flatten).collect::<std::result::Result<Vec<_>, _>>()?),
     )
+}
+
+/// JSON has no number for NaN and the infinities, and Arrow would write them as null.
+#[derive(Debug)]
+struct NonFiniteAsText;
+
+struct DoubleEncoder<'a>(&'a Float64Array);
+
+impl EncoderFactory for NonFiniteAsText {
+    fn make_default_encoder<'a>(
+        &self,
+        _: &'a FieldRef,
+        array: &'a dyn Array,
+        _: &'a EncoderOptions,
+    ) -> std::result::Result<Option<NullableEncoder<'a>>, ArrowError> {
+        let doubles = array.as_primitive_opt::<Float64Type>();
+        Ok(doubles.map(|doubles| {
+            NullableEncoder::new(Box::new(DoubleEncoder(doubles)), array.nulls().cloned())
+        }))
+    }
+}
+
+impl Encoder for DoubleEncoder<'_> {
+    fn encode(&mut self, index: usize, out: &mut Vec<u8>) {
+        let text = match self.0.value(index) {
+            f64::INFINITY => r#""Infinity""#.to_owned(),
+            f64::NEG_INFINITY => r#""-Infinity""#.to_owned(),
+            value if value.is_nan() => r#""NaN""#.to_owned(),
+            value => format!("{value:?}"),
+        };
+        out.extend_from_slice(text.as_bytes());
+    }
 }

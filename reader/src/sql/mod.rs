@@ -1,6 +1,8 @@
 //! DataFusion over the lake's tables. A topic is `tenant.namespace.topic`.
 
 mod format;
+mod widening;
+mod workers;
 
 use std::sync::Arc;
 
@@ -8,23 +10,36 @@ use bytes::Bytes;
 use datafusion::catalog::{CatalogProvider, MemoryCatalogProvider, MemorySchemaProvider};
 use datafusion::common::TableReference;
 use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::context::SQLOptions;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use deltalake::delta_datafusion::DeltaSessionContext;
 pub use format::Format;
 use futures::stream::BoxStream;
 use lakebed_lake::Lake;
 use lakebed_platform::MemoryPool;
 use lakebed_protocol::{NamespaceName, TopicName};
+use workers::Workers;
 
 use crate::{Error, Result};
 
-/// Planning recurses over an expression, so a query's length is what bounds its depth.
-const MAX_QUERY_BYTES: usize = 64 << 10;
+const MAX_QUERY_BYTES: usize = 1 << 20;
+/// Planning recurses over an expression, in time that grows faster than its depth.
+const MAX_QUERY_OPERATORS: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub struct Sql {
+    planner: Planner,
+    workers: Arc<Workers>,
+}
+
+#[derive(Clone, Debug)]
+struct Planner {
     lake: Lake,
     runtime: Arc<RuntimeEnv>,
 }
@@ -38,39 +53,62 @@ impl From<DataFusionError> for Error {
 impl Sql {
     /// All queries together stay within `memory`. Sorts and aggregates spill beyond it.
     pub fn new(lake: Lake, memory: &MemoryPool) -> Result<Self> {
-        Ok(Self {
-            lake,
-            runtime: RuntimeEnvBuilder::new()
-                .with_memory_limit(memory.capacity(), 1.0)
-                .build_arc()?,
-        })
+        let runtime =
+            RuntimeEnvBuilder::new().with_memory_limit(memory.capacity(), 1.0).build_arc()?;
+        Ok(Self { planner: Planner { lake, runtime }, workers: Arc::new(Workers::start()?) })
     }
 
     /// Runs one statement that changes nothing, and streams its answer as text.
-    pub async fn query(
-        &self,
-        query: &str,
-        format: Format,
-    ) -> Result<BoxStream<'static, Result<Bytes>>> {
-        if query.len() > MAX_QUERY_BYTES {
-            return Err(Error::Query(format!(
-                "the query is longer than the limit of {MAX_QUERY_BYTES} bytes"
-            )));
-        }
+    pub fn query(&self, query: String, format: Format) -> BoxStream<'static, Result<Bytes>> {
+        let planner = self.planner.clone();
+        self.workers.run(async move { Ok(format.render(planner.execute(&query).await?)) })
+    }
+}
+
+fn check_size(query: &str) -> Result<()> {
+    let is_operator = |token: &&Token| match token {
+        Token::Word(word) => !matches!(word.keyword, Keyword::NoKeyword | Keyword::AS),
+        Token::Number(..) | Token::SingleQuotedString(_) | Token::Whitespace(_) => false,
+        Token::Comma | Token::Period | Token::LParen | Token::RParen => false,
+        _ => true,
+    };
+    // What cannot be split into tokens is the parser's to report.
+    let tokens = || Tokenizer::new(&GenericDialect, query).tokenize().unwrap_or_default();
+    if query.len() > MAX_QUERY_BYTES
+        || tokens().iter().filter(is_operator).count() > MAX_QUERY_OPERATORS
+    {
+        return Err(Error::Query(format!(
+            "the query has over 1 MiB, or over {MAX_QUERY_OPERATORS} keywords and operators; IN (…) takes long lists"
+        )));
+    }
+    Ok(())
+}
+
+impl Planner {
+    async fn execute(&self, query: &str) -> Result<SendableRecordBatchStream> {
+        check_size(query)?;
         let context = self.context();
         let state = context.state();
         let statement =
             state.sql_to_statement(query, &state.config_options().sql_parser.dialect)?;
+        let mut unknown = None;
         for reference in state.resolve_table_references(&statement)? {
-            self.register(&context, reference).await?;
+            unknown = unknown.or(self.register(&context, reference).await?);
         }
-        let plan = context.state().statement_to_plan(statement).await?;
+        let plan =
+            context.state().statement_to_plan(statement).await.map_err(|error| match unknown {
+                Some(topic) => Error::Query(format!(
+                    "{topic} has no table: the topic is unknown, or none of it is offloaded yet"
+                )),
+                None => error.into(),
+            })?;
         SQLOptions::new()
             .with_allow_ddl(false)
             .with_allow_dml(false)
             .with_allow_statements(false)
             .verify_plan(&plan)?;
-        Ok(format.render(context.execute_logical_plan(plan).await?.execute_stream().await?))
+        let plan = widening::with_widening(context.state().create_physical_plan(&plan).await?)?;
+        Ok(execute_stream(plan, context.task_ctx())?)
     }
 
     fn context(&self) -> SessionContext {
@@ -82,20 +120,25 @@ impl Sql {
         SessionContext::new_with_state(state)
     }
 
-    /// A name that is no topic's is left for the planner, which knows its own table functions.
-    async fn register(&self, context: &SessionContext, reference: TableReference) -> Result<()> {
+    /// Returns the topic, if the name is one's and it has no table.
+    async fn register(
+        &self,
+        context: &SessionContext,
+        reference: TableReference,
+    ) -> Result<Option<TopicName>> {
         let default = NamespaceName::public_default();
         let name = reference.clone().resolve(default.tenant(), default.name());
+        if &*name.schema == "information_schema" {
+            return Err(Error::Query(
+                "tables cannot be listed in SQL; use `lakebed topics list`".to_owned(),
+            ));
+        }
         let topic = NamespaceName::new(&name.catalog, &name.schema)
             .and_then(|namespace| TopicName::new(namespace, &name.table));
-        let Ok(topic) = topic else { return Ok(()) };
+        let is_function = context.state().table_functions().contains_key(&*name.table);
+        let Ok(topic) = topic else { return Ok(None) };
         let Some(table) = self.lake.newest_table(&topic).await? else {
-            return match context.state().table_functions().contains_key(&*name.table) {
-                true => Ok(()),
-                false => Err(Error::Query(format!(
-                    "{topic} has no table: the topic is unknown, or none of it is offloaded yet"
-                ))),
-            };
+            return Ok(Some(topic).filter(|_| !is_function));
         };
 
         let catalog = context.catalog(&name.catalog).unwrap_or_else(|| {
@@ -110,6 +153,6 @@ impl Sql {
             table.update_datafusion_session(&context.state()).map_err(DataFusionError::from)?;
             context.register_table(reference, table.table_provider().await?)?;
         }
-        Ok(())
+        Ok(None)
     }
 }

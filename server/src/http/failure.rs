@@ -1,4 +1,5 @@
 use axum::Json;
+use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use lakebed_protocol::InvalidName;
@@ -26,6 +27,12 @@ impl IntoResponse for Failure {
 impl From<InvalidName> for Failure {
     fn from(error: InvalidName) -> Self {
         Self::new(StatusCode::PRECONDITION_FAILED, error)
+    }
+}
+
+impl From<QueryRejection> for Failure {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::new(rejection.status(), rejection.body_text())
     }
 }
 

@@ -30,7 +30,7 @@ async fn query(
         request.map_err(|rejection| Failure::new(rejection.status(), rejection.body_text()))?;
     let format = request.format.map_or(Ok(Format::Json), |name| name.parse());
     let format = format.map_err(|reason| Failure::new(StatusCode::BAD_REQUEST, reason))?;
-    let mut pages = sql.query(&request.query, format).await?;
+    let mut pages = sql.query(request.query, format);
     let first = pages.try_next().await?;
     let rest =
         pages.inspect_err(|error| tracing::warn!(%error, "a query failed after its first rows"));

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::routing::{get, put};
 use axum::{Json, Router};
@@ -28,7 +29,10 @@ pub(super) fn routes() -> Router<Arc<Engine>> {
         .route("/partitioned-internalStats", get(partitioned_internal_stats));
     Router::new()
         .route("/persistent/{tenant}/{namespace}", get(list))
-        .route("/persistent/{tenant}/{namespace}/partitioned", get(list_partitioned))
+        .route(
+            "/persistent/{tenant}/{namespace}/partitioned",
+            get(list_partitioned).fallback(name_is_taken),
+        )
         .nest("/persistent/{tenant}/{namespace}/{topic}", topic)
 }
 
@@ -59,6 +63,13 @@ async fn list_partitioned(
             .map(|topic| topic.name().clone())
             .collect(),
     ))
+}
+
+async fn name_is_taken() -> Failure {
+    Failure::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        "in the admin API, `partitioned` names a list, not a topic",
+    )
 }
 
 async fn create(engine: EngineState, TopicPath(name): TopicPath) -> Answer<StatusCode> {
@@ -104,20 +115,22 @@ struct Deletion {
     force: bool,
 }
 
+type DeletionQuery = Result<Query<Deletion>, QueryRejection>;
+
 async fn delete_plain(
     engine: EngineState,
     TopicPath(name): TopicPath,
-    deletion: Query<Deletion>,
+    deletion: DeletionQuery,
 ) -> Answer<StatusCode> {
-    delete(&engine, &name, false, deletion.force).await
+    delete(&engine, &name, false, deletion?.force).await
 }
 
 async fn delete_partitioned(
     engine: EngineState,
     TopicPath(name): TopicPath,
-    deletion: Query<Deletion>,
+    deletion: DeletionQuery,
 ) -> Answer<StatusCode> {
-    delete(&engine, &name, true, deletion.force).await
+    delete(&engine, &name, true, deletion?.force).await
 }
 
 async fn delete(
@@ -126,7 +139,7 @@ async fn delete(
     as_partitioned: bool,
     force: bool,
 ) -> Answer<StatusCode> {
-    if (engine.topic(name)?.partition_count() > 0) != as_partitioned {
+    if engine.topic(name).is_ok_and(|topic| (topic.partition_count() > 0) != as_partitioned) {
         let kind =
             if as_partitioned { "a topic without partitions" } else { "a partitioned topic" };
         return Err(Failure::new(

@@ -34,7 +34,8 @@ impl Refusal {
 
 impl From<InvalidName> for Refusal {
     fn from(error: InvalidName) -> Self {
-        Self::new(ServerError::InvalidTopicName, error)
+        // Not `InvalidTopicName`, which the C++ client tries again until it times out.
+        Self::new(ServerError::NotAllowedError, error)
     }
 }
 

@@ -59,7 +59,6 @@ async fn the_same_work_still_writes_version_1() {
     batch.put("gone", "value");
     batch.delete("gone");
     bookie.metadata().commit(batch).await.unwrap();
-    //GOLDEN
     assert_eq!(contents(&disk), contents(&golden_disk()));
 }
 

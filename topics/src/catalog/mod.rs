@@ -8,6 +8,7 @@ mod copier;
 pub(crate) mod keys;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
 use lakebed_lake::versioned;
@@ -99,6 +100,8 @@ pub(crate) struct Catalog {
     remote: lakebed_lake::Catalog,
     epoch: u64,
     pub(crate) fence: Fence,
+    /// Since the lake's owner was last checked for that reason.
+    pub(crate) has_taken_writes: AtomicBool,
     marks: Mutex<Marks>,
     has_urgent_changes: Notify,
     /// Held during a copy, so that an older value never lands after a newer one.
@@ -121,6 +124,7 @@ impl Catalog {
             remote,
             epoch,
             fence: Fence::default(),
+            has_taken_writes: AtomicBool::new(false),
             marks,
             has_urgent_changes: Notify::new(),
             copying: Default::default(),

@@ -5,29 +5,73 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
+use lakebed_lake::{Error as LakeError, Snapshot, Span};
 use lakebed_protocol::Position;
 use lakebed_protocol::entry::Metadata;
 
 use super::{Chain, Ledger, Summary, stamp};
-use crate::Result;
 use crate::catalog::keys::PartitionKeys;
 use crate::catalog::{Changes, Urgency};
-use crate::topic::TopicContext;
+use crate::shared::Shared;
+use crate::topic::{TopicContext, TopicRecord};
+use crate::{Error, Result};
 
 const READ_BYTES: usize = 4 << 20;
 
 impl Chain {
+    /// The chain of each of a topic's partitions.
+    pub(crate) async fn recover_all(
+        context: &TopicContext,
+        topic: &TopicRecord,
+    ) -> Result<Vec<Self>> {
+        let load = |index| {
+            context
+                .shared
+                .catalog
+                .load::<Ledger>(&PartitionKeys { life: topic.life, index }.ledgers())
+        };
+        let records = topic
+            .partition_indexes()
+            .map(|index| Ok((index, load(index)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let table = match open_table(context, &records).await {
+            // The warm tier can still be served.
+            Err(error @ (LakeError::Halted { .. } | LakeError::Unreadable { .. })) => {
+                Err(error.to_string())
+            }
+            table => Ok(table?),
+        };
+        *context.offload_error.lock() = table.as_ref().err().cloned();
+
+        let mut chains = Vec::new();
+        for (index, ledgers) in records {
+            let chain = Self::recover(
+                context,
+                index,
+                ledgers,
+                table.as_ref().ok().map(|table| table.end(index)),
+            )
+            .await;
+            // Without the table, a restore cannot tell what a ledger holds. Name the first cause.
+            chains.push(chain.map_err(|error| table.clone().err().map_or(error, Error::Conflict))?);
+        }
+        Ok(chains)
+    }
+
     /// `table_end` is how far the table has come, unless it cannot be read.
-    pub(crate) async fn recover(
+    async fn recover(
         context: &TopicContext,
         index: i32,
+        ledgers: Vec<Ledger>,
         table_end: Option<Position>,
     ) -> Result<Self> {
         let (catalog, keys) =
             (&context.shared.catalog, PartitionKeys { life: context.life, index });
         let mut chain = Self::default();
-        for recorded in catalog.load::<Ledger>(&keys.ledgers())? {
+        for recorded in ledgers {
             let found = recover_ledger(context, index, recorded.clone(), table_end).await?;
             if found.summary.entries < recorded.summary.entries {
                 let (topic, ledger, lost) = (
@@ -58,6 +102,48 @@ impl Chain {
         }
         Ok(chain)
     }
+}
+
+async fn open_table(
+    context: &TopicContext,
+    records: &[(i32, Vec<Ledger>)],
+) -> lakebed_lake::Result<Arc<Snapshot>> {
+    match settle_table(context, records).await {
+        // A table that cannot be written may still be read. Offload reports why it is halted.
+        Ok(()) | Err(LakeError::Halted { .. }) => context.table.snapshot(Duration::MAX).await,
+        Err(error) => Err(error),
+    }
+}
+
+/// Shuts out a server that may still be running, and closes the holes whose entries are gone.
+async fn settle_table(
+    context: &TopicContext,
+    records: &[(i32, Vec<Ledger>)],
+) -> lakebed_lake::Result<()> {
+    let (table, Shared { ownership, bookie, .. }) = (&context.table, &*context.shared);
+    // An open ledger means a crash, or else that this directory is a copy of a running server's.
+    let has_open_ledger =
+        records.iter().flat_map(|(_, ledgers)| ledgers).any(|ledger| ledger.closed.is_none());
+    if let Some(epoch) = has_open_ledger.then_some(ownership.epoch).or(ownership.restored_at) {
+        table.fence(epoch).await?;
+    }
+    for (partition, ledgers) in records.iter().filter(|_| ownership.restored_at.is_some()) {
+        loop {
+            let Range { start: from, end: to } =
+                table.snapshot(Duration::MAX).await?.wanted(*partition);
+            let can_fill = |ledger: &Ledger| {
+                (from.ledger..=to.ledger).contains(&ledger.id)
+                    && bookie.entry_count(ledger.id).is_ok()
+            };
+            if to == Position::END || ledgers.iter().any(can_fill) {
+                break;
+            }
+            let topic = context.name.partition(*partition);
+            tracing::warn!(%topic, %from, %to, "the entries of an overwritten commit are gone with their disk");
+            table.give_up(Span { partition: *partition, from, to }).await?;
+        }
+    }
+    Ok(())
 }
 
 async fn recover_ledger(

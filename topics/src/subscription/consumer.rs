@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use lakebed_protocol::Position;
 use lakebed_protocol::entry::{Metadata, StoredEntry};
-use lakebed_protocol::{MAX_MESSAGE_BYTES, Position};
 use lakebed_reader::ColdRead;
 use parking_lot::MutexGuard;
 
@@ -14,8 +14,6 @@ use crate::shared::Backoff;
 use crate::{Error, Partition, Result};
 
 const READ_BYTES: usize = 256 << 10;
-/// A bit for each message of the largest batch there can be.
-const MAX_ACK_SET_WORDS: usize = MAX_MESSAGE_BYTES / 32;
 
 /// A consumer that is connected until this is dropped, or closed by a seek.
 #[derive(Debug)]
@@ -97,9 +95,7 @@ impl Consumer {
         let Ok(mut state) = self.state() else { return };
         let chain = self.partition.chain.read();
         for Acknowledgement { position, unacknowledged, is_cumulative } in acknowledgements {
-            if chain.first_from(position) != Some(position)
-                || unacknowledged.len() > MAX_ACK_SET_WORDS
-            {
+            if chain.first_from(position) != Some(position) {
                 continue;
             }
             if is_cumulative {
@@ -203,9 +199,7 @@ impl Consumer {
         {
             let mut state = self.state()?;
             let chain = self.partition.chain.read();
-            if (1..=MAX_ACK_SET_WORDS).contains(&unacknowledged.len())
-                && chain.first_from(position) == Some(position)
-            {
+            if !unacknowledged.is_empty() && chain.first_from(position) == Some(position) {
                 cursor.acknowledge_in_batch(position, unacknowledged, &chain);
             }
             (state.cursor, state.consumer) = (cursor, None);
@@ -265,9 +259,9 @@ fn messages_left(entry: &mut StoredEntry, cursor: &mut Cursor, chain: &Chain) ->
         return None;
     }
     let count = Metadata::of_entry(&entry.bytes).map_or(1, |metadata| metadata.message_count());
-    let Some(unacknowledged) = cursor.unacknowledged_in_batch(entry.position) else {
-        return Some(count);
-    };
-    entry.remaining.clone_from(unacknowledged);
-    Some(count.min(unacknowledged.iter().map(|word| word.count_ones()).sum()))
+    if let Some(unacknowledged) = cursor.unacknowledged_in_batch(entry.position) {
+        entry.remaining.clone_from(unacknowledged);
+    }
+    let unmasked = entry.remaining.iter().map(|word| word.count_ones()).sum();
+    Some(if entry.remaining.is_empty() { count } else { count.min(unmasked) })
 }

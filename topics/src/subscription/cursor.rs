@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::partition::Chain;
 
+/// Beyond these, a batch is acknowledged whole or not at all, which at worst delivers it again.
+const MAX_BATCHES: usize = 10_000;
+const MAX_BATCH_WORDS: usize = 256;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Cursor {
     /// All entries before this bound are acknowledged.
@@ -71,7 +75,11 @@ impl Cursor {
         unacknowledged: &[u64],
         chain: &Chain,
     ) {
-        if self.is_acknowledged(position) {
+        let used = unacknowledged.iter().rposition(|word| *word != 0).map_or(0, |last| last + 1);
+        let unacknowledged = &unacknowledged[..used];
+        let has_room = used <= MAX_BATCH_WORDS
+            && (self.batches.len() < MAX_BATCHES || self.batches.contains_key(&position));
+        if self.is_acknowledged(position) || (used > 0 && !has_room) {
             return;
         }
         let left = self.batches.entry(position).or_insert_with(|| unacknowledged.to_vec());

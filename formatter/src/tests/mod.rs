@@ -1,0 +1,5 @@
+mod avro;
+mod avro_model;
+mod envelopes;
+mod evolution;
+mod support;

@@ -1,0 +1,141 @@
+//! DataFusion reads an old file whose struct lacks newer fields, unless that struct is inside a
+//! map. This fills the gap, with nulls for what the file lacks.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use arrow::error::ArrowError;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::datasource::physical_plan::{FileScanConfig, FileScanConfigBuilder};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::Result;
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
+use datafusion::physical_plan::ExecutionPlan;
+
+/// `deltalake` sets its own adapter on each scan, so this one is put around it afterwards.
+pub(super) fn with_widening(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let widened = plan.transform_up(|node| {
+        let scan = node
+            .downcast_ref::<DataSourceExec>()
+            .and_then(|exec| exec.data_source().downcast_ref::<FileScanConfig>());
+        let Some((scan, inner)) =
+            scan.and_then(|scan| Some((scan.clone(), scan.expr_adapter_factory.clone()?)))
+        else {
+            return Ok(Transformed::no(node));
+        };
+        let scan = FileScanConfigBuilder::from(scan)
+            .with_expr_adapter(Some(Arc::new(Factory(inner))))
+            .build();
+        Ok(Transformed::yes(DataSourceExec::from_data_source(scan) as _))
+    });
+    Ok(widened?.data)
+}
+
+#[derive(Debug)]
+struct Factory(Arc<dyn PhysicalExprAdapterFactory>);
+
+impl PhysicalExprAdapterFactory for Factory {
+    fn create(&self, table: SchemaRef, file: SchemaRef) -> Result<Arc<dyn PhysicalExprAdapter>> {
+        let wider = |field: &FieldRef| {
+            let (_, wanted) = table.fields().find(field.name())?;
+            (has_struct_in_map(wanted.data_type(), false) && wanted != field)
+                .then(|| wanted.clone())
+        };
+        // The inner adapter is told that the file has the wide columns already.
+        let widened = Arc::new(Schema::new(
+            file.fields()
+                .iter()
+                .map(|field| wider(field).unwrap_or(field.clone()))
+                .collect::<Vec<_>>(),
+        ));
+        Ok(Arc::new(Adapter { inner: self.0.create(table, widened.clone())?, file, widened }))
+    }
+}
+
+#[derive(Debug)]
+struct Adapter {
+    inner: Arc<dyn PhysicalExprAdapter>,
+    file: SchemaRef,
+    widened: SchemaRef,
+}
+
+impl PhysicalExprAdapter for Adapter {
+    fn rewrite(&self, expression: Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalExpr>> {
+        let rewritten = self.inner.rewrite(expression)?.transform_up(|node| {
+            let fields = node.downcast_ref::<Column>().and_then(|column| {
+                Some((
+                    self.file.fields().find(column.name())?.1,
+                    self.widened.fields().find(column.name())?.1,
+                ))
+            });
+            let Some((narrow, wide)) = fields.filter(|(narrow, wide)| narrow != wide) else {
+                return Ok(Transformed::no(node));
+            };
+            let target = wide.data_type().clone();
+            let apply = move |arguments: &[ColumnarValue]| {
+                Ok(widen(&arguments[0].to_array(1)?, &target)?.into())
+            };
+            let function = create_udf(
+                "widen",
+                vec![narrow.data_type().clone()],
+                wide.data_type().clone(),
+                Volatility::Immutable,
+                Arc::new(apply),
+            );
+            let call = ScalarFunctionExpr::new(
+                "widen",
+                function.into(),
+                vec![node],
+                wide.clone(),
+                Arc::default(),
+            );
+            Ok(Transformed::yes(Arc::new(call) as _))
+        });
+        Ok(rewritten?.data)
+    }
+}
+
+fn has_struct_in_map(data_type: &DataType, is_in_map: bool) -> bool {
+    match data_type {
+        DataType::Struct(fields) => {
+            is_in_map || fields.iter().any(|field| has_struct_in_map(field.data_type(), false))
+        }
+        DataType::List(item) => has_struct_in_map(item.data_type(), is_in_map),
+        DataType::Map(entries, _) => {
+            matches!(entries.data_type(), DataType::Struct(pair) if pair.iter().any(|field| has_struct_in_map(field.data_type(), true)))
+        }
+        _ => false,
+    }
+}
+
+fn widen(array: &ArrayRef, target: &DataType) -> std::result::Result<ArrayRef, ArrowError> {
+    Ok(match (array.data_type(), target) {
+        (DataType::Struct(_), DataType::Struct(fields)) => {
+            let member = |field: &FieldRef| match array.as_struct().column_by_name(field.name()) {
+                Some(member) => widen(member, field.data_type()),
+                None => Ok(new_null_array(field.data_type(), array.len())),
+            };
+            let members = fields.iter().map(member).collect::<std::result::Result<_, _>>()?;
+            Arc::new(StructArray::try_new(fields.clone(), members, array.nulls().cloned())?)
+        }
+        (DataType::List(_), DataType::List(item)) => {
+            let (_, offsets, items, nulls) = array.as_list::<i32>().clone().into_parts();
+            Arc::new(ListArray::try_new(
+                item.clone(),
+                offsets,
+                widen(&items, item.data_type())?,
+                nulls,
+            )?)
+        }
+        (DataType::Map(..), DataType::Map(field, is_sorted)) => {
+            let (_, offsets, entries, nulls, _) = array.as_map().clone().into_parts();
+            let entries = widen(&(Arc::new(entries) as _), field.data_type())?.as_struct().clone();
+            Arc::new(MapArray::try_new(field.clone(), offsets, entries, nulls, *is_sorted)?)
+        }
+        _ => arrow::compute::cast(array, target)?,
+    })
+}

@@ -1,0 +1,229 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakebed_lake::{Identity, Lake, Snapshot, Table};
+use lakebed_platform::{Disk, FakeDisk, Platform, SimulatedClock, Timestamp};
+use lakebed_policies::{Policies, Rollover};
+use lakebed_protocol::entry::{Entry, StoredEntry};
+use lakebed_protocol::{NamespaceName, Position, UNPARTITIONED, pb};
+use lakebed_storage_core::Bookie;
+use object_store::ObjectStoreExt;
+use prost::Message;
+
+use crate::*;
+
+pub(super) const INTERVAL: Duration = Duration::from_secs(10);
+
+/// What outlives a server.
+pub(super) struct World {
+    pub(super) disk: FakeDisk,
+    pub(super) lake_disk: FakeDisk,
+    pub(super) clock: SimulatedClock,
+    pub(super) settings: Settings,
+}
+
+impl World {
+    /// Its ledgers roll after 40 entries.
+    pub(super) fn new() -> Self {
+        let rollover = Rollover { max_entries: 40, ..Rollover::default() };
+        let clock = SimulatedClock::starting_at(Timestamp(1_700_000_000_000));
+        Self {
+            disk: FakeDisk::default(),
+            lake_disk: FakeDisk::default(),
+            clock,
+            settings: Settings { rollover, ..Settings::default() },
+        }
+    }
+
+    pub(super) fn lake(&self) -> Lake {
+        Lake::open(
+            Platform::simulated(self.lake_disk.clone(), self.clock.clone(), 1 << 20),
+            "/lake",
+        )
+        .unwrap()
+    }
+
+    pub(super) async fn try_start(&self, restore: bool) -> Result<Engine> {
+        let platform = Platform::simulated(self.disk.clone(), self.clock.clone(), 32 << 20);
+        let bookie =
+            Bookie::open(platform.clone(), lakebed_storage_core::Settings::new("/data")).await?;
+        Engine::open(platform, bookie, self.lake(), Settings { restore, ..self.settings.clone() })
+            .await
+    }
+
+    pub(super) async fn start(&self) -> Engine {
+        self.try_start(false).await.unwrap()
+    }
+
+    /// Cuts the power of both disks.
+    pub(super) fn crash(&mut self, seed: u64) {
+        (self.disk, self.lake_disk) = (self.disk.reboot(seed), self.lake_disk.reboot(seed));
+    }
+
+    pub(super) async fn restart(&mut self, engine: Engine) -> Engine {
+        self.crash(0);
+        drop(engine);
+        self.start().await
+    }
+
+    /// Starts another server, with an empty disk.
+    pub(super) async fn restore(&mut self) -> Engine {
+        self.disk = FakeDisk::default();
+        self.try_start(true).await.unwrap()
+    }
+
+    /// The table of the topic `t`, as a newcomer finds it.
+    pub(super) async fn table(&self, engine: &Engine) -> Arc<Snapshot> {
+        let topic = &engine.topic(&"t".parse().unwrap()).unwrap().context;
+        let identity = Identity {
+            source: topic.shared.ownership.lake_id.clone(),
+            topic: topic.name.clone(),
+            life: topic.life,
+        };
+        Table::new(self.lake(), identity, None, 0).snapshot(Duration::ZERO).await.unwrap()
+    }
+
+    /// How many rows the table's live files have, by their own footers.
+    pub(super) async fn rows(&self, engine: &Engine) -> usize {
+        let mut rows = 0;
+        for file in self.table(engine).await.files() {
+            let content = self.lake().store().get(&file.path).await.unwrap().bytes().await.unwrap();
+            let footer = parquet::file::metadata::ParquetMetaDataReader::new()
+                .parse_and_finish(&content)
+                .unwrap();
+            rows += footer.file_metadata().num_rows() as usize;
+        }
+        rows
+    }
+
+    /// As Spark can, without an error.
+    pub(super) async fn overwrite_commit(&self, version: u64) {
+        self.write_commit(version, r#"{"commitInfo":{}}"#).await;
+    }
+
+    pub(super) async fn write_commit(&self, version: u64, content: &'static str) {
+        let path = format!("public/default/t/_delta_log/{version:020}.json").into();
+        self.lake().store().put(&path, content.into()).await.unwrap();
+    }
+
+    pub(super) fn entry_logs(&self) -> usize {
+        self.disk
+            .list("/data/ledgers".as_ref())
+            .unwrap()
+            .iter()
+            .filter(|name| name.ends_with(".log"))
+            .count()
+    }
+}
+
+pub(super) async fn wait(intervals: u32) {
+    tokio::time::sleep(INTERVAL * intervals + Duration::from_millis(100)).await;
+}
+
+pub(super) async fn set(engine: &Engine, change: impl FnOnce(&mut Policies)) {
+    engine.change_policies(&NamespaceName::public_default(), change).await.unwrap();
+}
+
+/// Waits until only the table has the topic's messages.
+pub(super) async fn make_cold(engine: &Engine) {
+    set(engine, |policies| policies.deletion_lag_millis = Some(0)).await;
+    wait(3).await;
+    assert!(partition(engine).await.internal_stats().ledgers.iter().all(|ledger| !ledger.warm));
+    set(engine, |policies| policies.deletion_lag_millis = None).await;
+}
+
+/// The one partition of the topic `t`.
+pub(super) async fn partition(engine: &Engine) -> Arc<Partition> {
+    let topic = engine.topic_of(&"t".parse().unwrap(), Creation::IfMissing).await.unwrap();
+    topic.partition(UNPARTITIONED).unwrap().clone()
+}
+
+/// The message `number`, published at that time. All are of one size.
+pub(super) fn message(number: u64) -> bytes::Bytes {
+    let metadata = pb::MessageMetadata {
+        producer_name: "p".into(),
+        sequence_id: (1 << 20) + number,
+        publish_time: (1 << 20) + number,
+        ..Default::default()
+    };
+    let mut entry = Vec::new();
+    Entry::write(&mut entry, &metadata.encode_to_vec(), format!("message {number:06}").as_bytes());
+    entry.into()
+}
+
+pub(super) async fn send(
+    engine: &Engine,
+    numbers: impl IntoIterator<Item = u64>,
+) -> Vec<StoredEntry> {
+    let producer = partition(engine).await.producer(None, String::new()).unwrap();
+    let mut receipts = Vec::new();
+    for entry in numbers.into_iter().map(message) {
+        receipts.push((producer.send(entry.clone()).await.unwrap(), entry));
+    }
+    let mut sent = Vec::new();
+    for (receipt, entry) in receipts {
+        sent.push(StoredEntry::whole(receipt.position().await.unwrap(), entry));
+    }
+    sent
+}
+
+/// Makes commits of 30 messages each, so quickly that none is confirmed.
+pub(super) async fn send_in_commits(engine: &Engine, commits: u64) -> Vec<StoredEntry> {
+    let mut sent = Vec::new();
+    for commit in 0..commits {
+        sent.extend(send(engine, commit * 30..commit * 30 + 30).await);
+        // A change of policy starts a round at once.
+        set(engine, |policies| policies.deletion_lag_millis = Some(0)).await;
+        wait(0).await;
+    }
+    sent
+}
+
+pub(super) async fn try_subscribe(
+    engine: &Engine,
+    name: &str,
+    is_durable: bool,
+) -> Result<Consumer> {
+    let start = SeekTarget::Position(Position::START);
+    let request = Subscribe {
+        subscription: name.into(),
+        is_durable,
+        start,
+        consumer_name: String::new(),
+        address: String::new(),
+        epoch: None,
+    };
+    partition(engine).await.subscribe(request).await
+}
+
+pub(super) async fn subscribe(engine: &Engine, name: &str) -> Consumer {
+    try_subscribe(engine, name, true).await.unwrap()
+}
+
+/// Gives `permits`, and returns what arrives before a second of silence.
+pub(super) async fn receive(consumer: &Consumer, permits: u32) -> Vec<StoredEntry> {
+    consumer.add_permits(permits);
+    let mut entries = Vec::new();
+    while let Ok(Some(deliveries)) =
+        tokio::time::timeout(Duration::from_secs(1), consumer.receive()).await
+    {
+        entries.extend(deliveries.into_iter().map(|delivery| delivery.entry));
+    }
+    entries
+}
+
+pub(super) async fn read_all(engine: &Engine) -> Vec<StoredEntry> {
+    receive(&try_subscribe(engine, "reader", false).await.unwrap(), u32::MAX).await
+}
+
+pub(super) fn acknowledge<'a>(
+    consumer: &Consumer,
+    entries: impl IntoIterator<Item = &'a StoredEntry>,
+) {
+    let whole = |entry: &StoredEntry| Acknowledgement {
+        position: entry.position,
+        unacknowledged: Vec::new(),
+        is_cumulative: false,
+    };
+    consumer.acknowledge(entries.into_iter().map(whole));
+}
