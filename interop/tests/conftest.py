@@ -1,0 +1,33 @@
+import pytest
+
+from interop.harness.server import Server
+
+QUICK = ("--commit-interval", "200ms", "--ledger-max-entries", "25")
+
+
+def checked(server):
+    with server:
+        yield server
+    assert "panicked" not in server.log()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A server that the tests of one file share, each with topics of its own."""
+    yield from checked(Server(tmp_path_factory.mktemp("shared"), *QUICK))
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    yield from checked(Server(tmp_path, *QUICK))
+
+
+@pytest.fixture
+def client(server):
+    yield server.client()
+    server.close_clients()
+
+
+@pytest.fixture
+def topic(request):
+    return "".join(c if c.isalnum() else "_" for c in request.node.name.removeprefix("test_"))
