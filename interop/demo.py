@@ -67,7 +67,7 @@ def count_replayed(server: Server, sent: list[tuple[MessageId, bytes]]) -> int:
     for expected in sent:
         message = reader.read_next(60_000)
         same += (id_of(message.message_id()), message.data()) == expected
-    return same - reader.has_message_available()
+    return same - bool(reader.has_message_available())
 
 
 def by_carrier(rows: list[Flight]) -> dict[str, list[int]]:
