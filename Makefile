@@ -3,7 +3,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lakebed
 export CARGO_TARGET_DIR ?= $(CACHE)/target
 export LAKEBED_CACHE := $(CACHE)
 export LAKEBED_BINARY := $(CARGO_TARGET_DIR)/debug/lakebed
-export PATH := $(CACHE)/venv/bin:$(CACHE)/cargo/bin:$(PATH)
+export PATH := $(CACHE)/venv/bin:$(CACHE)/cargo/bin:$(CACHE)/go/bin:$(PATH)
 export PYTHONDONTWRITEBYTECODE := 1
 OWN_RUSTUP_HOME := $(or $(RUSTUP_HOME),$(HOME)/.rustup)
 # The cache has a Rust only if the set-up has had to install one, perhaps in this very run.
@@ -12,22 +12,30 @@ export RUSTUP_HOME = $(shell ls -d $(CACHE)/rustup 2>/dev/null || echo $(OWN_RUS
 # Always the whole workspace: another set of crates has other features, and is built again.
 CARGO_FLAGS := --workspace --locked
 
-.PHONY: demo test test-full lint format build setup
+.PHONY: demo test test-full avro-files fuzz lint format build peers setup
 .NOTPARALLEL:
 
 demo: build
 	python -m interop.demo
 
-test: build
+test: build peers
 	cargo test $(CARGO_FLAGS)
 	python -m pytest -m "not full"
 
 test-full: test
 	python -m pytest -m full
 
-lint: setup
+avro-files: build
+	python -m interop.check_avro_files "$(FOLDER)"
+
+fuzz: setup
+	fuzz/run.sh $(TARGETS)
+
+lint: setup peers
 	cargo fmt --all --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml --locked -- -D warnings
 	ruff format --check
 	ruff check
 	mypy
@@ -35,10 +43,15 @@ lint: setup
 
 format: setup
 	cargo fmt --all
+	cargo fmt --manifest-path fuzz/Cargo.toml
 	ruff format
 
 build: setup
 	cargo build $(CARGO_FLAGS)
+
+peers:
+	@scripts/setup.sh peers
+	@scripts/build_peers.sh
 
 setup:
 	@scripts/setup.sh

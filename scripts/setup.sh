@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Installs what the build and the tests need. Where it cannot, it says what is missing.
+# With the argument `peers`, that includes what the Java and Go clients need.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 cache=${LAKEBED_CACHE:?run this through make}
+with_peers=${1:-}
 rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 
 fail() {
@@ -29,12 +31,22 @@ has_rust() {
         cargo clippy --version >/dev/null 2>&1 && cargo fmt --version >/dev/null 2>&1
 }
 
+# From 1.21 on, Go fetches by itself the version that go.mod asks for.
+has_go() { [ "$(go env GOVERSION 2>/dev/null | cut -d. -f2)" -ge 21 ] 2>/dev/null; }
+
 install_system_packages() {
     local missing=() as_root=()
     has c++ || missing+=(g++)
     has_libclang || missing+=(libclang-dev)
     has_python || missing+=(python3-venv)
     has_rust || has curl || missing+=(curl ca-certificates)
+    if [ -n "$with_peers" ]; then
+        has javac || missing+=(default-jdk-headless)
+        has mvn || missing+=(maven)
+        has protoc || missing+=(protobuf-compiler libprotobuf-dev)
+        has go || has micromamba || missing+=(golang-go)
+        has openssl || missing+=(openssl)
+    fi
     [ ${#missing[@]} -gt 0 ] || return 0
 
     has apt-get || fail "install what Debian calls ${missing[*]}; Python must be 3.11 or later"
@@ -69,7 +81,15 @@ install_python_packages() {
     echo "$wanted" >"$venv/installed"
 }
 
+# Debian 12's Go is too old, and conda-forge has a newer one.
+install_go() {
+    has_go && return
+    has micromamba || fail "the Go client's tests need Go 1.21 or later, or micromamba to install it"
+    micromamba create --quiet -y -p "$cache/go" -c conda-forge go-nocgo
+}
+
 mkdir -p "$cache"
 install_system_packages
 install_rust
 install_python_packages
+[ -z "$with_peers" ] || install_go

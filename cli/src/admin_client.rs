@@ -42,18 +42,13 @@ impl AdminClient {
     }
 
     /// An answer that is not a success becomes an error with the server's reason.
-    pub(crate) async fn send(
-        &self,
-        method: Method,
-        url: Url,
-        body: Option<Value>,
-    ) -> Result<Response> {
+    pub(crate) async fn send(&self, method: Method, url: Url, body: Value) -> Result<Response> {
         let mut request = reqwest::Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .build()?
             .request(method, url);
-        if let Some(body) = &body {
-            request = request.json(body);
+        if !body.is_null() {
+            request = request.json(&body);
         }
         let unreachable = |error| {
             format!("cannot reach the server at {}: {}", self.admin_url, root_cause(&error))
@@ -72,16 +67,21 @@ impl AdminClient {
 
     /// An empty answer is null.
     pub(crate) async fn get(&self, url: Url) -> Result<Value> {
-        let body = self.send(Method::GET, url, None).await?.bytes().await?;
+        let body = self.send(Method::GET, url, Value::Null).await?.bytes().await?;
         Ok(if body.is_empty() { Value::Null } else { serde_json::from_slice(&body)? })
     }
 
-    pub(crate) async fn put(&self, url: Url, body: Option<i64>) -> Result<()> {
-        self.send(Method::PUT, url, body.map(Value::from)).await.map(drop)
+    /// `()` is no body.
+    pub(crate) async fn put(&self, url: Url, body: impl Into<Value>) -> Result<()> {
+        self.send(Method::PUT, url, body.into()).await.map(drop)
+    }
+
+    pub(crate) async fn post(&self, url: Url, body: impl Into<Value>) -> Result<()> {
+        self.send(Method::POST, url, body.into()).await.map(drop)
     }
 
     pub(crate) async fn delete(&self, url: Url) -> Result<()> {
-        self.send(Method::DELETE, url, None).await.map(drop)
+        self.send(Method::DELETE, url, Value::Null).await.map(drop)
     }
 }
 

@@ -25,7 +25,7 @@ enum Command {
     Serve(serve::Serve),
     /// Query the topics' tables
     Sql(sql::Query),
-    /// Manage namespaces and their offload policies
+    /// Manage namespaces and their policies
     Namespaces(namespaces::Namespaces),
     /// Manage topics
     Topics(topics::Topics),

@@ -44,6 +44,34 @@ enum Verb {
     GetOffloadDeletionLag { namespace: NamespaceName },
     /// Go back to the default deletion lag, 4 hours
     ClearOffloadDeletionLag { namespace: NamespaceName },
+    /// Set which new schemas a topic takes
+    SetSchemaCompatibilityStrategy {
+        namespace: NamespaceName,
+        /// FULL, BACKWARD or FORWARD, each also with _TRANSITIVE; ALWAYS_COMPATIBLE; or ALWAYS_INCOMPATIBLE
+        #[arg(long, short)]
+        compatibility: String,
+    },
+    /// Print the compatibility strategy. UNDEFINED means FULL
+    GetSchemaCompatibilityStrategy { namespace: NamespaceName },
+    /// Set whether producers may add schemas
+    SetIsAllowAutoUpdateSchema(Switch),
+    /// Print whether producers may add schemas
+    GetIsAllowAutoUpdateSchema { namespace: NamespaceName },
+    /// Set whether a topic with a schema refuses producers without one
+    SetSchemaValidationEnforce(Switch),
+    /// Print whether a topic with a schema refuses producers without one
+    GetSchemaValidationEnforce { namespace: NamespaceName },
+}
+
+#[derive(clap::Args)]
+struct Switch {
+    namespace: NamespaceName,
+    /// Switch it on
+    #[arg(long, short, required_unless_present = "disable", conflicts_with = "disable")]
+    enable: bool,
+    /// Switch it off
+    #[arg(long, short)]
+    disable: bool,
 }
 
 fn parse_whole_seconds(text: &str) -> Result<i64> {
@@ -58,6 +86,9 @@ fn parse_whole_seconds(text: &str) -> Result<i64> {
 const SIZE: &[&str] = &["offloadThreshold"];
 const TIME: &[&str] = &["offloadThresholdInSeconds"];
 const LAG: &[&str] = &["offloadDeletionLagMs"];
+const STRATEGY: &[&str] = &["schemaCompatibilityStrategy"];
+const AUTO_UPDATE: &[&str] = &["isAllowAutoUpdateSchema"];
+const ENFORCEMENT: &[&str] = &["schemaValidationEnforced"];
 
 impl Namespaces {
     pub(crate) async fn run(self) -> Result<()> {
@@ -69,11 +100,11 @@ impl Namespaces {
             Verb::List { tenant } => {
                 output::json(&client.get(client.admin(&["namespaces", tenant])?).await?)
             }
-            Verb::Create { namespace } => client.put(url(namespace, &[])?, None).await,
+            Verb::Create { namespace } => client.put(url(namespace, &[])?, ()).await,
             Verb::Policies { namespace } => output::json(&client.get(url(namespace, &[])?).await?),
             Verb::SetOffloadThreshold { namespace, size, time } => {
-                client.put(url(namespace, SIZE)?, size.or(Some(UNSET))).await?;
-                client.put(url(namespace, TIME)?, time.or(Some(UNSET))).await
+                client.put(url(namespace, SIZE)?, size.unwrap_or(UNSET)).await?;
+                client.put(url(namespace, TIME)?, time.unwrap_or(UNSET)).await
             }
             Verb::GetOffloadThreshold { namespace } => {
                 let (size, time) = (
@@ -85,12 +116,30 @@ impl Namespaces {
                 ))
             }
             Verb::SetOffloadDeletionLag { namespace, lag } => {
-                client.put(url(namespace, LAG)?, Some((*lag).max(UNSET))).await
+                client.put(url(namespace, LAG)?, (*lag).max(UNSET)).await
             }
             Verb::GetOffloadDeletionLag { namespace } => output::line(format_args!(
                 "offloadDeletionLagMs: {}",
                 client.get(url(namespace, LAG)?).await?
             )),
+            Verb::SetSchemaCompatibilityStrategy { namespace, compatibility } => {
+                client.put(url(namespace, STRATEGY)?, compatibility.to_uppercase()).await
+            }
+            Verb::SetIsAllowAutoUpdateSchema(switch) => {
+                client.post(url(&switch.namespace, AUTO_UPDATE)?, switch.enable).await
+            }
+            Verb::SetSchemaValidationEnforce(switch) => {
+                client.post(url(&switch.namespace, ENFORCEMENT)?, switch.enable).await
+            }
+            Verb::GetSchemaCompatibilityStrategy { namespace } => {
+                output::json(&client.get(url(namespace, STRATEGY)?).await?)
+            }
+            Verb::GetIsAllowAutoUpdateSchema { namespace } => {
+                output::json(&client.get(url(namespace, AUTO_UPDATE)?).await?)
+            }
+            Verb::GetSchemaValidationEnforce { namespace } => {
+                output::json(&client.get(url(namespace, ENFORCEMENT)?).await?)
+            }
             Verb::ClearOffloadDeletionLag { namespace } => {
                 client.delete(url(namespace, LAG)?).await
             }

@@ -14,11 +14,12 @@ pub(crate) fn line(text: impl std::fmt::Display) -> crate::Result<()> {
     write(format!("{text}\n").as_bytes())
 }
 
-/// A list of names one to a line, and anything else as indented JSON.
+/// Names one to a line, and anything else as indented JSON.
 pub(crate) fn json(value: &Value) -> crate::Result<()> {
-    match value.as_array() {
-        Some(names) => names.iter().filter_map(Value::as_str).try_for_each(line),
-        None => line(format_args!("{value:#}")),
+    match value {
+        Value::Array(names) => names.iter().try_for_each(json),
+        Value::String(name) => line(name),
+        other => line(format_args!("{other:#}")),
     }
 }
 

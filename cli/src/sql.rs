@@ -60,7 +60,7 @@ impl Query {
             self.client.url(&["lakebed", "v1", "sql"])?,
             json!({"query": self.query, "format": self.format.name()}),
         );
-        let mut answer = self.client.send(Method::POST, url, Some(body)).await?;
+        let mut answer = self.client.send(Method::POST, url, body).await?;
         while let Some(chunk) = answer
             .chunk()
             .await

@@ -52,12 +52,9 @@ struct Deletion {
 impl Topics {
     pub(crate) async fn run(self) -> Result<()> {
         let report = match &self.verb {
-            Verb::Create { topic } => return self.client.put(self.url(topic, &[])?, None).await,
+            Verb::Create { topic } => return self.client.put(self.url(topic, &[])?, ()).await,
             Verb::CreatePartitionedTopic { topic, partitions } => {
-                return self
-                    .client
-                    .put(self.url(topic, &["partitions"])?, Some((*partitions).into()))
-                    .await;
+                return self.client.put(self.url(topic, &["partitions"])?, *partitions).await;
             }
             Verb::Delete(deletion) => return self.delete(deletion, &[]).await,
             Verb::DeletePartitionedTopic(deletion) => {

@@ -5,6 +5,7 @@
 //! [`rebuild_entries`] turns rows into entries. `docs/table-format.md` describes the rows.
 
 mod bound_schema;
+mod chunks;
 mod codec;
 mod columns;
 mod envelope;
@@ -17,7 +18,8 @@ mod shape;
 mod tests;
 
 pub use bound_schema::{BoundSchema, CompiledSchema, SchemaId};
+pub use chunks::chunked_messages_begun_before;
 pub use columns::Columns;
 pub use rebuild::{RebuildError, rebuild_entries, schemas_named_in};
-pub use registry::is_same_schema;
+pub use registry::{check_can_read, check_schema, is_same_schema};
 pub use row_writer::{RowWriter, SchemaChoice, SchemaChoices, schema_version_of};

@@ -261,7 +261,7 @@ impl<'a> Payloads<'a> {
         let current = current.map_or_else(|| self.view(place.batch, id), Ok)?;
         let (_, schema, view) = self.current.insert(current);
         let notes = place.row.notes();
-        let mut notes = Notes::new(if notes.is_null() { &[] } else { notes.binary()? })?;
+        let mut notes = Notes::new(if notes.is_null() { &[] } else { notes.binary()? });
         schema.compiled.codec.encode(view.at(place.row.index), &mut notes, out)
     }
 

@@ -22,6 +22,14 @@ class Seen(NamedTuple):
     schema_version: str
 
 
+def encoded(definition: Any, kind: str = "AVRO") -> Any:
+    """Declares a schema, and sends payloads that are already encoded."""
+    schema = pulsar.schema.BytesSchema()
+    schema_type = getattr(pulsar._pulsar.SchemaType, kind)
+    pulsar.schema.Schema.__init__(schema, bytes, schema_type, definition, kind)
+    return schema
+
+
 def id_of(message_id: Any) -> MessageId:
     return message_id.ledger_id(), message_id.entry_id(), message_id.batch_index()
 

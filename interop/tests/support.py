@@ -1,26 +1,9 @@
 import io
 
-import deltalake
 import fastavro
-import pulsar
-from pulsar.schema import Schema
 
-from interop.harness.messages import read_all
-
-SchemaType = pulsar._pulsar.SchemaType
-
-
-class Encoded(Schema):
-    """Declares a schema, and sends payloads that are already encoded."""
-
-    def __init__(self, definition, kind=SchemaType.AVRO):
-        super().__init__(bytes, kind, definition, "encoded")
-
-    def encode(self, payload):
-        return payload
-
-    def decode(self, payload):
-        return payload
+from interop.harness.messages import encoded, read_all
+from interop.harness.tables import table_rows
 
 
 def record(name="R", /, **fields):
@@ -38,7 +21,7 @@ def avro_bytes(definition, value):
 
 
 def send_avro(client, topic, definition, *values):
-    producer = client.create_producer(topic, schema=Encoded(definition))
+    producer = client.create_producer(topic, schema=encoded(definition))
     for value in values:
         producer.send(value if isinstance(value, bytes) else avro_bytes(definition, value))
     producer.close()
@@ -53,19 +36,6 @@ def batching_producer(client, topic, size=10, **options):
         block_if_queue_full=True,
         **options,
     )
-
-
-def table_rows(server, topic):
-    """The table's rows in the order of their ids, by an independent Delta reader."""
-    table = deltalake.DeltaTable(server.table_path(topic)).to_pyarrow_dataset().to_table()
-    order = ["__partition", "__ledger_id", "__entry_id", "__index_in_batch"]
-    return table.sort_by([(name, "ascending") for name in order]).to_pylist(
-        maps_as_pydicts="strict"
-    )
-
-
-def own_columns(row):
-    return {name: value for name, value in row.items() if not name.startswith("__")}
 
 
 def replays_exactly(server, client, topic):

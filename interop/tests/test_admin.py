@@ -5,7 +5,7 @@ import pytest
 
 from interop.harness.messages import send_all
 from interop.harness.server import topic_path, wait_for
-from interop.tests.support import table_rows
+from interop.harness.tables import table_rows
 
 
 def test_routes_answer_as_pulsars_do(server):

@@ -7,7 +7,7 @@ import pytest
 
 from interop.harness.messages import id_of, read_all, send_all
 from interop.harness.server import Server, run, wait_for
-from interop.tests.support import table_rows
+from interop.harness.tables import table_rows
 
 
 def kill_during_sends(folder, kills):

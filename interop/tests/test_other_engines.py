@@ -3,14 +3,15 @@
 import deltalake
 import pytest
 
-from interop.harness.messages import read_all, send_all
-from interop.tests.support import Encoded, avro_bytes, batching_producer, record, table_rows
+from interop.harness.messages import encoded, read_all, send_all
+from interop.harness.tables import table_rows
+from interop.tests.support import avro_bytes, batching_producer, record
 
 DEFINITION = record(n="long", tags={"type": "map", "values": "string"})
 
 
 def send(server, start):
-    producer = batching_producer(server.client(), "t", schema=Encoded(DEFINITION))
+    producer = batching_producer(server.client(), "t", schema=encoded(DEFINITION))
     values = [{"n": n * 37 % 101, "tags": {"z": "", "a": str(n)}} for n in range(start, start + 50)]
     send_all(producer, [avro_bytes(DEFINITION, value) for value in values])
     server.wait_until_offloaded("t")

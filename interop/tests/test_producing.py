@@ -10,14 +10,8 @@ from pulsar import schema
 
 from interop.harness.messages import id_of, read_all, send_all
 from interop.harness.server import topic_path
-from interop.tests.support import (
-    batching_producer,
-    own_columns,
-    record,
-    replays_exactly,
-    send_avro,
-    table_rows,
-)
+from interop.harness.tables import own_columns, table_rows
+from interop.tests.support import batching_producer, record, replays_exactly, send_avro
 
 
 @pytest.mark.parametrize("is_batched", [False, True])

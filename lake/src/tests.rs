@@ -193,7 +193,7 @@ async fn a_table_that_lakebed_cannot_follow_halts() {
         let change = match cause {
             "no longer holds" => metadata("other", r#""lakebed.format":"1""#),
             "format, 2," => metadata(&id, r#""lakebed.format":"2""#),
-            "setTransactionRetentionDuration" => metadata(&id, r#""delta.setTransactionRetentionDuration":"1 day""#),
+            "setTransactionRetentionDuration" => metadata(&id, r#""lakebed.format":"1","delta.setTransactionRetentionDuration":"1 day""#),
             "rowTracking" => r#"{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking"]}}"#.into(),
             _ => r#"{"protocol":{"minReaderVersion":2,"minWriterVersion":5}}"#.into(),
         };

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 
 use lakebed_lake::{Snapshot, Span};
 use lakebed_platform::{MemoryPool, Reservation};
-use lakebed_protocol::SchemaVersion;
 use lakebed_protocol::entry::StoredEntry;
+use lakebed_protocol::{Position, SchemaVersion};
 
 use crate::{Result, Source};
 
@@ -26,7 +26,10 @@ pub(crate) struct Container {
 #[derive(Debug)]
 pub(crate) struct Part {
     pub(crate) span: Span,
+    /// Not empty, once the container is filled.
     pub(crate) entries: Vec<StoredEntry>,
+    /// A part ends where a schema version begins to mean another schema.
+    versions_hold_until: Position,
 }
 
 impl Container {
@@ -40,7 +43,11 @@ impl Container {
     ) -> Result<Self> {
         let empty = |&partition: &i32| {
             let from = table.wanted(partition).start;
-            Part { span: Span { partition, from, to: from }, entries: Vec::new() }
+            Part {
+                span: Span { partition, from, to: from },
+                entries: Vec::new(),
+                versions_hold_until: Position::END,
+            }
         };
         let mut container = Self::default();
         let mut filling: std::collections::VecDeque<_> = partitions.iter().map(empty).collect();
@@ -53,11 +60,19 @@ impl Container {
                 let range = part.span.to..table.wanted(part.span.partition).end;
                 let step = STEP_BYTES.min(max_bytes - container.bytes);
                 for entry in source.read(part.span.partition, range.clone(), step).await? {
-                    if (part.span.to..range.end).contains(&entry.position) {
-                        container.bytes += size_of_val(&entry) + entry.bytes.len();
-                        part.span.to = entry.position.next();
-                        part.entries.push(entry);
+                    if !(part.span.to..range.end).contains(&entry.position) {
+                        continue;
                     }
+                    if part.entries.is_empty() {
+                        part.versions_hold_until =
+                            source.versions_hold_until(part.span.partition, entry.position);
+                    } else if entry.position >= part.versions_hold_until {
+                        container.is_full = true;
+                        break;
+                    }
+                    container.bytes += size_of_val(&entry) + entry.bytes.len();
+                    part.span.to = entry.position.next();
+                    part.entries.push(entry);
                 }
             }
             if part.span.to > before {
@@ -80,11 +95,20 @@ impl Container {
         }
         true
     }
+}
 
-    pub(crate) fn schema_versions(&self) -> BTreeSet<Option<SchemaVersion>> {
-        let entries = self.parts.iter().flat_map(|part| &part.entries);
+impl Part {
+    /// In order, and then `None`, so that new columns stand in the order of versions.
+    pub(crate) fn schema_versions(&self) -> Vec<Option<SchemaVersion>> {
         let mut versions = BTreeSet::new();
-        versions.extend(entries.map(|entry| lakebed_formatter::schema_version_of(&entry.bytes)));
+        versions.extend(
+            self.entries.iter().map(|entry| lakebed_formatter::schema_version_of(&entry.bytes)),
+        );
         versions
+            .iter()
+            .filter(|version| version.is_some())
+            .chain(versions.get(&None))
+            .copied()
+            .collect()
     }
 }

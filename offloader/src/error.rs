@@ -7,6 +7,8 @@ pub type SourceError = Box<dyn std::error::Error + Send + Sync>;
 pub enum Error {
     #[error(transparent)]
     Lake(#[from] lakebed_lake::Error),
+    #[error("earlier chunks cannot be read from the table: {0}")]
+    Read(#[from] lakebed_reader::Error),
     #[error(transparent)]
     Source(#[from] SourceError),
     #[error("the table's own files cannot be read: {0}")]

@@ -4,6 +4,7 @@
 //! crash, a lost reply and a second writer all end the same way: by going on from there.
 
 mod container;
+mod earlier_chunks;
 mod error;
 mod offloader;
 mod schemas;

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use lakebed_lake::{Outcome, Snapshot, Table};
 use lakebed_platform::{MemoryUse, Platform};
 use lakebed_protocol::Position;
+use lakebed_reader::TableReader;
 
 use crate::container::Container;
 use crate::writer::Writer;
@@ -27,8 +28,14 @@ pub enum Round {
 }
 
 impl Offloader {
-    pub fn new(platform: Platform, table: Arc<Table>) -> Self {
-        Self { writer: Writer::new(platform.clone(), table.clone()), platform, table, turn: 0 }
+    /// `reader` is that of the table to be filled.
+    pub fn new(platform: Platform, reader: TableReader) -> Self {
+        Self {
+            table: reader.table().clone(),
+            writer: Writer::new(platform.clone(), reader),
+            platform,
+            turn: 0,
+        }
     }
 
     /// Commits one container of what is due. If nothing is, the lake gets no request.

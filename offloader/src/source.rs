@@ -26,8 +26,18 @@ pub trait Source: Send + Sync {
         max_bytes: usize,
     ) -> Result<Vec<StoredEntry>, SourceError>;
 
-    /// The schema of a version, or the latest for `None`.
-    async fn schema(&self, version: Option<SchemaVersion>) -> Result<Option<Schema>, SourceError>;
+    /// The schema that a version means for the entry `at`, or the latest for `None`.
+    async fn schema(
+        &self,
+        version: Option<SchemaVersion>,
+        partition: i32,
+        at: Position,
+    ) -> Result<Option<Schema>, SourceError>;
+
+    /// The bound up to which versions mean what they mean for the entry `at`.
+    fn versions_hold_until(&self, _partition: i32, _at: Position) -> Position {
+        Position::END
+    }
 
     /// Called before each commit, to make durable whatever its rows will need.
     async fn prepare_commit(&self) -> Result<(), SourceError>;

@@ -1,5 +1,6 @@
 //! Settings, and the pure decisions that follow from them: what is due, and what is released.
 
+mod compatibility;
 mod offload;
 #[cfg(test)]
 mod tests;
@@ -7,6 +8,7 @@ mod units;
 
 use std::time::Duration;
 
+pub use compatibility::Compatibility;
 pub use offload::{DeletionLag, Threshold};
 use serde::{Deserialize, Serialize};
 pub use units::{
@@ -16,7 +18,7 @@ pub use units::{
 /// Pulsar's value for a threshold that is not set.
 pub const UNSET: i64 = -1;
 
-/// What one namespace, or the server, has set, in Pulsar's units.
+/// What one topic, one namespace or the server has set, in Pulsar's units.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Policies {
@@ -26,6 +28,11 @@ pub struct Policies {
     pub deletion_lag_millis: Option<i64>,
     pub commit_interval_millis: Option<u64>,
     pub container_bytes: Option<u64>,
+    pub schema_compatibility: Option<Compatibility>,
+    /// Whether producers may add schemas.
+    pub allows_schema_auto_update: Option<bool>,
+    /// Whether a topic that has a schema refuses producers that have none.
+    pub is_schema_enforced: Option<bool>,
 }
 
 /// The settings in force for one topic.
@@ -35,26 +42,34 @@ pub struct Effective {
     pub deletion_lag: DeletionLag,
     pub commit_interval: Duration,
     pub container_bytes: usize,
+    pub schema_compatibility: Compatibility,
+    pub allows_schema_auto_update: bool,
+    pub is_schema_enforced: bool,
 }
 
 impl Effective {
     /// Takes each setting from the first of `levels`, narrowest first, that has it.
     pub fn resolve(levels: &[&Policies]) -> Self {
-        let first =
-            |setting: fn(&Policies) -> Option<u64>| levels.iter().find_map(|level| setting(level));
-        let lag = levels.iter().find_map(|level| level.deletion_lag_millis);
+        let lag = first(levels, |level| level.deletion_lag_millis);
         Self {
-            threshold: levels
-                .iter()
-                .find_map(|level| Threshold::of(level))
-                .unwrap_or(Threshold::OFF),
+            threshold: first(levels, Threshold::of).unwrap_or(Threshold::OFF),
             deletion_lag: lag.map_or(DeletionLag::DEFAULT, DeletionLag::from_millis),
             commit_interval: Duration::from_millis(
-                first(|level| level.commit_interval_millis).unwrap_or(10_000),
+                first(levels, |level| level.commit_interval_millis).unwrap_or(10_000),
             ),
-            container_bytes: first(|level| level.container_bytes).unwrap_or(64 << 20) as usize,
+            container_bytes: first(levels, |level| level.container_bytes).unwrap_or(64 << 20)
+                as usize,
+            schema_compatibility: first(levels, |level| level.schema_compatibility)
+                .unwrap_or(Compatibility::Full),
+            allows_schema_auto_update: first(levels, |level| level.allows_schema_auto_update)
+                .unwrap_or(true),
+            is_schema_enforced: first(levels, |level| level.is_schema_enforced).unwrap_or(false),
         }
     }
+}
+
+fn first<T>(levels: &[&Policies], setting: fn(&Policies) -> Option<T>) -> Option<T> {
+    levels.iter().find_map(|level| setting(level))
 }
 
 /// When an open ledger is closed, and another begun.

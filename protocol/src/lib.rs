@@ -5,6 +5,7 @@ pub mod column;
 mod compression;
 pub mod entry;
 pub mod frame;
+mod key_value;
 mod names;
 mod position;
 mod schema;
@@ -13,6 +14,7 @@ mod tests;
 pub mod wire;
 
 pub use compression::Compression;
+pub use key_value::KeyValueSchema;
 /// The commands of Pulsar's binary protocol.
 pub use magnetar_proto::pb;
 pub use names::{InvalidName, NamespaceName, PartitionName, TopicName, UNPARTITIONED};

@@ -1,5 +1,5 @@
 use std::collections::{BTreeSet, HashMap};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,9 +33,21 @@ pub struct ColdRead {
     pub end: Position,
 }
 
+#[derive(Clone)]
+struct Search {
+    partition: i32,
+    range: Range<Position>,
+    millis: RangeInclusive<i64>,
+    limit: usize,
+}
+
 impl TableReader {
     pub fn new(table: Arc<Table>, cache: ColdCache) -> Self {
         Self { table, cache }
+    }
+
+    pub fn table(&self) -> &Arc<Table> {
+        &self.table
     }
 
     /// Reads a start of `range`: one entry if there is any, and more up to `max_bytes`.
@@ -70,7 +82,21 @@ impl TableReader {
         millis: u64,
     ) -> Result<Option<Position>> {
         let millis = i64::try_from(millis).unwrap_or(i64::MAX);
-        self.on_latest(|snapshot| self.search(snapshot, partition, range.clone(), millis)).await
+        let search = Search { partition, range, millis: millis..=i64::MAX, limit: 1 };
+        Ok(self.on_latest(|snapshot| self.search(snapshot, search.clone())).await?.first().copied())
+    }
+
+    /// The first `limit` entries of `range` that were published at exactly `millis`.
+    pub async fn published_at(
+        &self,
+        partition: i32,
+        range: Range<Position>,
+        millis: u64,
+        limit: usize,
+    ) -> Result<BTreeSet<Position>> {
+        let millis = i64::try_from(millis).unwrap_or(i64::MAX);
+        let search = Search { partition, range, millis: millis..=millis, limit };
+        self.on_latest(|snapshot| self.search(snapshot, search.clone())).await
     }
 
     /// A snapshot may lack the newest commits, or name files that have been merged and vacuumed.
@@ -156,18 +182,12 @@ impl TableReader {
         Ok(schema)
     }
 
-    async fn search(
-        &self,
-        snapshot: Arc<Snapshot>,
-        partition: i32,
-        mut range: Range<Position>,
-        millis: i64,
-    ) -> Result<Option<Position>> {
-        let mut found = None;
+    async fn search(&self, snapshot: Arc<Snapshot>, search: Search) -> Result<BTreeSet<Position>> {
+        let (Search { partition, mut range, millis, limit }, mut found) = (search, BTreeSet::new());
         for file in window::files_in(&snapshot, partition, &range) {
-            if file.positions.start >= range.end
-                || file.last_publish_millis.is_some_and(|last| last < millis)
-            {
+            let may_match = file.publish_millis.start() <= millis.end()
+                && millis.start() <= file.publish_millis.end();
+            if file.positions.start >= range.end || !may_match {
                 continue;
             }
             for group in RowGroup::all_of(&self.cache, self.table.lake(), &file).await? {
@@ -175,12 +195,16 @@ impl TableReader {
                     continue;
                 }
                 let (runs, times) = (group.positions().await?, group.publish_millis().await?);
-                let late =
-                    runs.iter().filter(|run| times.get(run.rows.start as usize) >= Some(&millis));
-                if let Some(first) =
-                    late.map(|run| run.position).filter(|position| range.contains(position)).min()
-                {
-                    (found, range.end) = (Some(first), first);
+                for run in runs.iter().filter(|run| {
+                    times.get(run.rows.start as usize).is_some_and(|time| millis.contains(time))
+                }) {
+                    found.extend(Some(run.position).filter(|position| range.contains(position)));
+                    if found.len() > limit {
+                        found.pop_last();
+                    }
+                    // Once there are enough, only earlier entries matter.
+                    range.end =
+                        found.last().copied().filter(|_| found.len() == limit).unwrap_or(range.end);
                 }
             }
         }

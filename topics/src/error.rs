@@ -22,6 +22,10 @@ pub enum Error {
     ProducerBusy(String),
     #[error("the exclusive subscription {0:?} already has a consumer")]
     ConsumerBusy(String),
+    #[error(transparent)]
+    BrokenSchema(Malformed),
+    #[error("the schema is incompatible: {0}")]
+    IncompatibleSchema(String),
     #[error("the entry fails its checksum")]
     Checksum,
     #[error("the entry is malformed: {0}")]

@@ -87,8 +87,12 @@ impl Namespaces {
         self.policies.read().get(name).cloned().ok_or_else(|| Error::NoSuchNamespace(name.clone()))
     }
 
-    pub(crate) fn effective(&self, name: &NamespaceName) -> Effective {
-        Effective::resolve(&[&self.policies(name).unwrap_or_default(), &self.server_policies])
+    pub(crate) fn effective(&self, name: &NamespaceName, topic: &Policies) -> Effective {
+        Effective::resolve(&[
+            topic,
+            &self.policies(name).unwrap_or_default(),
+            &self.server_policies,
+        ])
     }
 
     pub(crate) async fn change(

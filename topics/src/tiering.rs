@@ -12,23 +12,21 @@ use lakebed_protocol::{Position, Schema, SchemaVersion};
 use tokio::time::Instant;
 
 use crate::shared::Backoff;
-use crate::topic::TopicRecord;
 use crate::{Result, Topic};
 
 struct Tiering {
     topic: Arc<Topic>,
-    record: TopicRecord,
     offloader: Offloader,
     next_round: Instant,
 }
 
-pub(crate) async fn run(topic: Arc<Topic>, record: TopicRecord) {
+pub(crate) async fn run(topic: Arc<Topic>) {
     let context = topic.context.clone();
     let (platform, fence) = (&context.shared.platform, &context.shared.catalog.fence);
-    let offloader = Offloader::new(platform.clone(), context.table.clone());
+    let offloader = Offloader::new(platform.clone(), context.reader.clone());
     let mut wake = platform.clock.instant() + context.policies().commit_interval;
     let (mut tiering, mut backoff) =
-        (Tiering { topic, record, offloader, next_round: wake }, Backoff::default());
+        (Tiering { topic, offloader, next_round: wake }, Backoff::default());
     while fence.check().is_ok() {
         tokio::select! {
             biased;
@@ -56,7 +54,7 @@ pub(crate) async fn run(topic: Arc<Topic>, record: TopicRecord) {
 /// Commits all that is due now, beside the topic's own task or after its end.
 pub(crate) async fn offload_due(topic: &Topic) -> Result<()> {
     let context = &topic.context;
-    let mut offloader = Offloader::new(context.shared.platform.clone(), context.table.clone());
+    let mut offloader = Offloader::new(context.shared.platform.clone(), context.reader.clone());
     while offloader.round(topic, context.policies().container_bytes).await? == Round::Behind {}
     Ok(())
 }
@@ -84,15 +82,11 @@ impl Tiering {
     }
 
     /// From then on, another table in that folder halts the topic instead of passing for its own.
-    async fn remember_table(&mut self) -> Result<()> {
-        let table =
-            self.topic.context.table.last_snapshot().and_then(|snapshot| snapshot.reference());
-        if self.record.table.is_none() && table.is_some() {
-            let record = TopicRecord { table, ..self.record.clone() };
-            record.save(&self.topic.context.shared).await?;
-            self.record = record;
-        }
-        Ok(())
+    async fn remember_table(&self) -> Result<()> {
+        let context = &self.topic.context;
+        let table = context.table.last_snapshot().and_then(|snapshot| snapshot.reference());
+        let is_news = table.is_some() && context.record.read().table.is_none();
+        if is_news { context.change_record(|record| record.table = table).await } else { Ok(()) }
     }
 
     async fn release(&self, policies: &Effective) -> Result<()> {
@@ -149,8 +143,14 @@ impl Source for Topic {
     async fn schema(
         &self,
         version: Option<SchemaVersion>,
+        partition: i32,
+        at: Position,
     ) -> std::result::Result<Option<Schema>, SourceError> {
-        Ok(self.registry().get(version).map(|record| record.schema.clone()))
+        Ok(self.registry().schema_at(version, partition, at))
+    }
+
+    fn versions_hold_until(&self, partition: i32, at: Position) -> Position {
+        self.registry().era_end(partition, at)
     }
 
     /// A restore must find the topic, the schemas and the ledgers of every row.

@@ -2,10 +2,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use lakebed_lake::{Identity, Table, TableRef};
-use lakebed_policies::Effective;
-use lakebed_protocol::{Schema, TopicName, UNPARTITIONED};
+use lakebed_policies::{Effective, Policies};
+use lakebed_protocol::{TopicName, UNPARTITIONED};
 use lakebed_reader::TableReader;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -25,6 +25,7 @@ pub(crate) struct TopicRecord {
     pub(crate) partitions: u32,
     /// Known from shortly after its first commit.
     pub(crate) table: Option<TableRef>,
+    pub(crate) policies: Policies,
 }
 
 impl TopicRecord {
@@ -34,15 +35,16 @@ impl TopicRecord {
 
     /// Deletes a topic's record, and all that belongs to it.
     pub(crate) async fn delete(shared: &Shared, name: &TopicName, life: u64) -> Result<()> {
-        let changes = shared.catalog.deletion_of(&keys::life(life)).delete(keys::topic(name));
+        let changes = shared
+            .catalog
+            .deletion_of(&keys::life(life))
+            .delete(keys::topic(name))
+            .delete(keys::reservation(name));
         shared.catalog.write(changes, Urgency::Now).await
     }
 
-    pub(crate) async fn save(&self, shared: &Shared) -> Result<()> {
-        shared
-            .catalog
-            .write(Changes::default().put(keys::topic(&self.name), self), Urgency::Now)
-            .await
+    fn put(&self, changes: Changes) -> Changes {
+        changes.put(keys::topic(&self.name), self)
     }
 }
 
@@ -52,6 +54,9 @@ pub(crate) struct TopicContext {
     pub(crate) shared: Arc<Shared>,
     pub(crate) name: TopicName,
     pub(crate) life: u64,
+    pub(crate) record: RwLock<TopicRecord>,
+    /// Held while the record is changed or deleted.
+    changing: tokio::sync::Mutex<()>,
     pub(crate) table: Arc<Table>,
     pub(crate) reader: TableReader,
     pub(crate) closed: CancellationToken,
@@ -80,6 +85,8 @@ impl TopicContext {
         Arc::new(Self {
             name: record.name.clone(),
             life: record.life,
+            record: RwLock::new(record.clone()),
+            changing: Default::default(),
             reader: TableReader::new(table.clone(), shared.cold_cache.clone()),
             table,
             shared,
@@ -92,7 +99,19 @@ impl TopicContext {
     }
 
     pub(crate) fn policies(&self) -> Effective {
-        self.shared.namespaces.effective(self.name.namespace())
+        self.shared.namespaces.effective(self.name.namespace(), &self.record.read().policies)
+    }
+
+    pub(crate) async fn change_record(&self, change: impl FnOnce(&mut TopicRecord)) -> Result<()> {
+        let _one_at_a_time = self.changing.lock().await;
+        if self.closed.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        let mut record = self.record.read().clone();
+        change(&mut record);
+        self.shared.catalog.write(record.put(Changes::default()), Urgency::Now).await?;
+        *self.record.write() = record;
+        Ok(())
     }
 
     pub(crate) fn count_appended(&self, bytes: u64) {
@@ -113,19 +132,33 @@ impl TopicContext {
 pub struct Topic {
     pub(crate) context: Arc<TopicContext>,
     partitions: Vec<Arc<Partition>>,
-    registry: Registry,
+    registry: Arc<Registry>,
 }
 
 impl Topic {
-    /// Makes a topic without asking the lake, which may be down.
+    /// Makes a topic without asking the lake, which may be down. `reserved` holds the schemas that
+    /// were uploaded beforehand.
     pub(crate) async fn create(
         shared: Arc<Shared>,
-        record: TopicRecord,
+        name: TopicName,
+        partitions: u32,
+        reserved: Option<Arc<Registry>>,
         closed: CancellationToken,
     ) -> Result<Arc<Self>> {
-        record.save(&shared).await?;
-        let chains = record.partition_indexes().map(|_| Chain::default()).collect();
-        Self::start(TopicContext::new(shared, &record, closed), record, chains)
+        let (registry, changes) = match reserved {
+            Some(registry) => (registry, Changes::default().delete(keys::reservation(&name))),
+            None => (Registry::load(shared.clone(), shared.next_id()?)?, Changes::default()),
+        };
+        let record = TopicRecord {
+            name,
+            life: registry.life,
+            partitions,
+            table: None,
+            policies: Policies::default(),
+        };
+        shared.catalog.write(record.put(changes), Urgency::Now).await?;
+        let chains = record.partition_indexes().map(|index| (index, Chain::default())).collect();
+        Self::start(TopicContext::new(shared, &record, closed), registry, chains)
     }
 
     pub(crate) async fn recover(
@@ -133,24 +166,23 @@ impl Topic {
         record: TopicRecord,
         closed: CancellationToken,
     ) -> Result<Arc<Self>> {
+        let registry = Registry::load(shared.clone(), record.life)?;
         let context = TopicContext::new(shared, &record, closed);
         let chains = Chain::recover_all(&context, &record).await?;
-        Self::start(context, record, chains)
+        Self::start(context, registry, record.partition_indexes().zip(chains).collect())
     }
 
     fn start(
         context: Arc<TopicContext>,
-        record: TopicRecord,
-        chains: Vec<Chain>,
+        registry: Arc<Registry>,
+        chains: Vec<(i32, Chain)>,
     ) -> Result<Arc<Self>> {
-        let registry = Registry::load(context.shared.clone(), record.life, context.closed.clone())?;
-        let partitions = record
-            .partition_indexes()
-            .zip(chains)
+        let partitions = chains
+            .into_iter()
             .map(|(index, chain)| Partition::start(context.clone(), index, chain));
         let topic =
             Arc::new(Self { partitions: partitions.collect::<Result<_>>()?, context, registry });
-        topic.context.spawn(tiering::run(topic.clone(), record));
+        topic.context.spawn(tiering::run(topic.clone()));
         Ok(topic)
     }
 
@@ -183,16 +215,18 @@ impl Topic {
         })
     }
 
-    pub fn registry(&self) -> &Registry {
+    pub fn registry(&self) -> &Arc<Registry> {
         &self.registry
     }
 
-    /// As in Pulsar, a consumer's schema becomes the topic's if it has neither one nor messages.
-    pub async fn admit_consumer(&self, schema: Schema) -> Result<()> {
-        let is_empty = self.partitions.iter().all(|partition| partition.last_message().is_none());
-        if is_empty && self.registry.get(None).is_none() {
-            self.registry.register(schema).await?;
-        }
+    /// What the topic has set itself.
+    pub fn own_policies(&self) -> Policies {
+        self.context.record.read().policies.clone()
+    }
+
+    pub async fn change_policies(&self, change: impl FnOnce(&mut Policies)) -> Result<()> {
+        self.context.change_record(|record| change(&mut record.policies)).await?;
+        self.context.round_wanted.notify_one();
         Ok(())
     }
 
@@ -216,8 +250,9 @@ impl Topic {
         }
         let shared = &self.context.shared;
         {
+            *self.registry.is_closed.lock().await = true;
             let _no_other_writers =
-                (self.registry.changing.lock().await, shared.cursor_saver.writing.lock().await);
+                (self.context.changing.lock().await, shared.cursor_saver.writing.lock().await);
             for partition in &self.partitions {
                 partition
                     .subscriptions

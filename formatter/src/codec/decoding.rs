@@ -1,20 +1,36 @@
 //! What a decoder learns about a payload beyond its values, and how an encoder gets it back.
 //!
-//! Notes are varints. The first is the *style*: how this writer spells things. The others are in
-//! the order of the values that need one, such as the nanoseconds of a timestamp. Zeros at the end
-//! are left out, so an ordinary payload has no notes at all.
+//! Notes are numbers, in the order in which the encoder will ask for them. Zero stands for the
+//! usual case and is not written: each other note is two varints, the count of zeros before it and
+//! itself. So an ordinary payload has no notes at all.
 
 use lakebed_protocol::{Malformed, wire};
 
 use super::Result;
 use crate::limits;
 
+/// A choice that a writer tends to make the same way throughout a message. Only changes are noted.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Habit {
+    AvroBlocks,
+    JsonText,
+    JsonNumber,
+    JsonInteger,
+    JsonBytes,
+    JsonTime,
+    JsonDecimal,
+    ProtobufOrder,
+}
+
+type Habits = [u64; 8];
+
 #[derive(Debug, Default)]
 pub(crate) struct Decoding {
     /// Whether the encoder will write the very bytes that were decoded.
     pub(crate) is_exact: bool,
-    pub(super) style: Option<u64>,
-    notes: Vec<u8>,
+    pub(crate) notes: Vec<u8>,
+    zeros: u64,
+    habits: Habits,
     values_left: usize,
 }
 
@@ -24,8 +40,17 @@ impl Decoding {
     }
 
     pub(crate) fn begin_message(&mut self) {
-        (self.is_exact, self.style) = (true, None);
+        (self.is_exact, self.zeros, self.habits) = (true, 0, Habits::default());
         self.notes.clear();
+    }
+
+    /// Runs a decoder whose notes and exactness are of no concern to the payload's encoder.
+    pub(super) fn aside<T>(&mut self, decode: impl FnOnce(&mut Self) -> T) -> T {
+        let mut aside =
+            Self { values_left: self.values_left, habits: self.habits, ..Self::default() };
+        let decoded = decode(&mut aside);
+        self.values_left = aside.values_left;
+        decoded
     }
 
     pub(crate) fn values_left(&self) -> usize {
@@ -51,38 +76,65 @@ impl Decoding {
         self.is_exact &= condition;
     }
 
-    /// A payload has one style: the first that it shows.
-    pub(super) fn saw_style(&mut self, style: u64) {
-        self.is_exact &= *self.style.get_or_insert(style) == style;
-    }
-
+    #[inline]
     pub(super) fn note(&mut self, note: u64) {
-        wire::put_varint(&mut self.notes, note);
+        if note == 0 {
+            self.zeros += 1;
+        } else {
+            wire::put_varint(&mut self.notes, std::mem::take(&mut self.zeros));
+            wire::put_varint(&mut self.notes, note);
+        }
     }
 
-    pub(crate) fn write_notes(&self, out: &mut Vec<u8>) {
-        out.clear();
-        wire::put_varint(out, self.style.unwrap_or(0));
-        out.extend_from_slice(&self.notes);
-        // No varint but zero itself ends in a zero byte.
-        out.truncate(out.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1));
+    /// Notes a choice, which costs nothing if it is the `expected` one.
+    #[inline]
+    pub(super) fn note_choice(&mut self, choice: u64, expected: u64) {
+        self.note(if choice == expected { 0 } else { choice + 1 });
+    }
+
+    #[inline]
+    pub(super) fn habit(&self, habit: Habit) -> u64 {
+        self.habits[habit as usize]
+    }
+
+    #[inline]
+    pub(super) fn note_habit(&mut self, habit: Habit, choice: u64) {
+        let last = std::mem::replace(&mut self.habits[habit as usize], choice);
+        self.note_choice(choice, last);
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Notes<'a> {
-    pub(super) style: u64,
     rest: &'a [u8],
+    /// How many are left before the next written note, once that has been read.
+    zeros: Option<u64>,
+    habits: Habits,
 }
 
 impl<'a> Notes<'a> {
-    pub(crate) fn new(notes: &'a [u8]) -> Result<Self> {
-        let mut notes = Self { style: 0, rest: notes };
-        notes.style = notes.take()?;
-        Ok(notes)
+    pub(crate) fn new(notes: &'a [u8]) -> Self {
+        Self { rest: notes, zeros: None, habits: Habits::default() }
     }
 
+    #[inline]
     pub(super) fn take(&mut self) -> Result<u64> {
-        if self.rest.is_empty() { Ok(0) } else { wire::take_varint(&mut self.rest) }
+        if self.rest.is_empty() {
+            return Ok(0);
+        }
+        self.zeros =
+            self.zeros.map_or_else(|| wire::take_varint(&mut self.rest), Ok)?.checked_sub(1);
+        if self.zeros.is_some() { Ok(0) } else { wire::take_varint(&mut self.rest) }
+    }
+
+    #[inline]
+    pub(super) fn take_choice(&mut self, expected: u64) -> Result<u64> {
+        Ok(self.take()?.checked_sub(1).unwrap_or(expected))
+    }
+
+    #[inline]
+    pub(super) fn take_habit(&mut self, habit: Habit) -> Result<u64> {
+        self.habits[habit as usize] = self.take_choice(self.habits[habit as usize])?;
+        Ok(self.habits[habit as usize])
     }
 }

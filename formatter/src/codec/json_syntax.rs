@@ -1,16 +1,23 @@
-//! A JSON reader that is driven by a schema, builds no tree, and leaves numbers as they are spelt.
+//! A writer of the JSON text in columns, and a reader that is driven by a schema, builds no tree, and leaves numbers as they are spelt.
 
 use std::borrow::Cow;
 
 use lakebed_protocol::Malformed;
 
-use super::Result;
+use super::{Decoding, Result};
 use crate::limits::MAX_VALUE_DEPTH;
 
 #[derive(Clone, Debug)]
 pub(super) struct JsonReader<'a> {
     text: &'a str,
     at: usize,
+}
+
+/// A member's name.
+pub(super) struct Name<'a> {
+    pub(super) text: Cow<'a, str>,
+    /// As it is written, with its quotes.
+    pub(super) token: &'a str,
 }
 
 /// What the next value is, by its first character.
@@ -149,6 +156,31 @@ impl<'a> JsonReader<'a> {
         u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
     }
 
+    /// Reads a number, bare or in quotes.
+    pub(super) fn number<N: std::str::FromStr>(&mut self) -> Result<N> {
+        let text = if self.peek() == Token::String { self.string()? } else { self.word()?.into() };
+        text.parse().map_err(|_| self.expected("a number"))
+    }
+
+    /// Checks the next value, and returns it as it is written.
+    #[inline]
+    pub(super) fn raw_value(&mut self) -> Result<&'a str> {
+        self.peek_byte();
+        let start = self.at;
+        self.skip(0)?;
+        Ok(&self.text[start..self.at])
+    }
+
+    fn skip(&mut self, depth: usize) -> Result<()> {
+        check_depth(depth)?;
+        match self.peek() {
+            Token::Object => self.object(|reader, _| reader.skip(depth + 1)),
+            Token::Array => self.array(|reader| reader.skip(depth + 1)),
+            Token::String => self.string().map(drop),
+            Token::Word => self.word().map(drop),
+        }
+    }
+
     /// Calls `item` at each item of an array.
     #[inline]
     pub(super) fn array(&mut self, item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
@@ -159,10 +191,12 @@ impl<'a> JsonReader<'a> {
     #[inline]
     pub(super) fn object(
         &mut self,
-        mut member: impl FnMut(&mut Self, &str) -> Result<()>,
+        mut member: impl FnMut(&mut Self, &Name<'a>) -> Result<()>,
     ) -> Result<()> {
         self.sequence(b'{', b'}', |reader| {
-            let name = reader.string()?;
+            reader.peek_byte();
+            let (start, text) = (reader.at, reader.string()?);
+            let name = Name { text, token: &reader.text[start..reader.at] };
             reader.take(b':')?;
             member(reader, &name)
         })
@@ -215,25 +249,44 @@ pub(super) fn is_number(word: &str) -> bool {
     after_exponent.is_some_and(<[u8]>::is_empty)
 }
 
-/// Writes a string for JSON text in a column.
-pub(super) fn put_string(out: &mut Vec<u8>, text: &str) {
-    serde_json::to_writer(out, text).expect("a vector takes every write");
-}
+/// Compact JSON, for a column of text.
+#[derive(Debug, Default)]
+pub(super) struct JsonText(pub(super) Vec<u8>);
 
-/// Writes a number for JSON text in a column. What JSON has no number for becomes a string.
-pub(super) fn put_float<F: Into<f64> + std::fmt::Debug + Copy>(out: &mut Vec<u8>, value: F) {
-    match value.into() {
-        f64::INFINITY => put_string(out, "Infinity"),
-        f64::NEG_INFINITY => put_string(out, "-Infinity"),
-        wide if wide.is_nan() => put_string(out, "NaN"),
-        _ => out.extend_from_slice(format!("{value:?}").as_bytes()),
+impl JsonText {
+    pub(super) fn push(&mut self, mark: u8) {
+        self.0.push(mark);
     }
-}
 
-impl JsonReader<'_> {
-    /// Reads a number, bare or in quotes.
-    pub(super) fn number<N: std::str::FromStr>(&mut self) -> Result<N> {
-        let text = if self.peek() == Token::String { self.string()? } else { self.word()?.into() };
-        text.parse().map_err(|_| self.expected("a number"))
+    pub(super) fn word(&mut self, word: impl ToString) {
+        self.0.extend_from_slice(word.to_string().as_bytes());
+    }
+
+    /// What JSON has no number for becomes a string.
+    pub(super) fn float(&mut self, value: impl Into<f64> + std::fmt::Debug + Copy) {
+        match value.into() {
+            f64::INFINITY => self.word(r#""Infinity""#),
+            f64::NEG_INFINITY => self.word(r#""-Infinity""#),
+            wide if wide.is_nan() => self.word(r#""NaN""#),
+            _ => self.word(format_args!("{value:?}")),
+        }
+    }
+
+    pub(super) fn string(&mut self, text: &str, decoding: &mut Decoding) -> Result<()> {
+        let before = self.0.len();
+        serde_json::to_writer(&mut self.0, text).map_err(Malformed::new)?;
+        decoding.spend_text(self.0.len() - before)
+    }
+
+    pub(super) fn name(&mut self, name: &str, decoding: &mut Decoding) -> Result<()> {
+        self.separate();
+        self.string(name, decoding).map(|()| self.push(b':'))
+    }
+
+    /// Writes a comma, unless this is the first item.
+    pub(super) fn separate(&mut self) {
+        if !matches!(self.0.last(), Some(b'[' | b'{')) {
+            self.push(b',');
+        }
     }
 }

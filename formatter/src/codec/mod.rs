@@ -1,19 +1,25 @@
 //! Payloads to column values and back. Every encoder's output is frozen: rows depend on it.
 
-mod avro;
+pub(crate) mod avro;
 mod decoding;
+mod json;
 mod json_syntax;
+pub(crate) mod key_value;
 mod primitive;
+pub(crate) mod protobuf;
+mod record;
 pub(crate) mod scalars;
 
 use std::fmt::Debug;
 
+use decoding::Habit;
 pub(crate) use decoding::{Decoding, Notes};
 use lakebed_protocol::{Malformed, Schema, SchemaType};
+pub(crate) use record::RecordCodec;
 
 use crate::columns::builder::Sink;
 use crate::columns::view::Cell;
-use crate::shape::{Member, Shape};
+use crate::shape::Shape;
 
 type Result<T> = std::result::Result<T, Malformed>;
 
@@ -31,50 +37,27 @@ trait Codec: Debug + Send + Sync {
     fn encode(&self, value: Cell, notes: &mut Notes, out: &mut Vec<u8>) -> Result<()>;
 }
 
-fn compile(schema: &Schema) -> Result<Box<dyn Codec>> {
+/// Why a schema that is not broken still cannot be decoded, if so.
+pub(crate) fn opaque_because(schema: &Schema) -> Option<&'static str> {
     match schema.kind {
-        SchemaType::Avro => Ok(Box::new(avro::AvroCodec::new(&schema.data)?)),
-        SchemaType::String => Ok(Box::new(primitive::Text)),
-        other => Err(Malformed::new(format_args!("{} schemas are not decoded", other.name()))),
-    }
-}
-
-/// A codec whose values are rows. What is not a record by itself becomes the column `value`.
-#[derive(Debug)]
-pub(crate) struct RecordCodec {
-    codec: Box<dyn Codec>,
-    members: Vec<Member>,
-    is_record: bool,
-}
-
-impl RecordCodec {
-    pub(crate) fn compile(schema: &Schema) -> Result<Self> {
-        let codec = compile(schema)?;
-        Ok(match codec.shape() {
-            Shape::Struct(members) if codec.is_record() => Self { codec, members, is_record: true },
-            shape => Self { codec, members: vec![Member::new("value", shape)], is_record: false },
-        })
-    }
-
-    pub(crate) fn members(&self) -> &[Member] {
-        &self.members
-    }
-
-    pub(crate) fn decode(
-        &self,
-        payload: &[u8],
-        mut row: Sink,
-        decoding: &mut Decoding,
-    ) -> Result<()> {
-        if self.is_record {
-            return self.codec.decode(payload, row, decoding);
+        SchemaType::Protobuf if !schema.properties.contains_key(protobuf::PARSING_INFO) => {
+            Some("its PROTOBUF schema has no field numbers; PROTOBUF_NATIVE has them")
         }
-        self.codec.decode(payload, row.member(0), decoding)?;
-        row.end_struct();
-        Ok(())
+        SchemaType::External => Some("its schema is in an external registry"),
+        _ => None,
     }
+}
 
-    pub(crate) fn encode(&self, row: Cell, notes: &mut Notes, out: &mut Vec<u8>) -> Result<()> {
-        self.codec.encode(if self.is_record { row } else { row.member(0)? }, notes, out)
-    }
+/// `depth` counts the KeyValue schemas around this one.
+fn compile(schema: &Schema, depth: usize) -> Result<Box<dyn Codec>> {
+    Ok(match schema.kind {
+        _ if opaque_because(schema).is_some() => Box::new(primitive::Primitive::Bytes),
+        SchemaType::Avro => Box::new(avro::AvroCodec::new(&schema.data)?),
+        SchemaType::Json => Box::new(json::JsonCodec::new(&schema.data)?),
+        SchemaType::Protobuf | SchemaType::ProtobufNative => {
+            Box::new(protobuf::ProtobufCodec::new(schema)?)
+        }
+        SchemaType::KeyValue => Box::new(key_value::KeyValueCodec::new(schema, depth)?),
+        _ => Box::new(primitive::Primitive::new(schema)?),
+    })
 }

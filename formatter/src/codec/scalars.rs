@@ -8,7 +8,9 @@ use super::{Decoding, Notes, Result};
 use crate::columns::builder::Sink;
 use crate::columns::view::Cell;
 
-pub(super) const MICROS_PER_DAY: i64 = 86_400_000_000;
+pub(super) const NANOS_PER_SECOND: i128 = 1_000_000_000;
+pub(super) const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
+const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// The years 1 to 9999, which every engine can show.
 const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
@@ -53,8 +55,8 @@ pub(super) fn put_timestamp(value: i128, unit: TimeUnit, sink: Sink, decoding: &
     }
 }
 
-pub(super) fn put_time_of_day(value: i64, unit: TimeUnit, sink: Sink, decoding: &mut Decoding) {
-    match to_micros(value.into(), unit, decoding) {
+pub(super) fn put_time_of_day(value: i128, unit: TimeUnit, sink: Sink, decoding: &mut Decoding) {
+    match to_micros(value, unit, decoding) {
         Some(micros) => sink.long(micros),
         None => put_unfit(sink, decoding),
     }

@@ -372,6 +372,13 @@ impl<'a> Sink<'a> {
         Sink { builder, members: &route.members }
     }
 
+    /// Whether a member of the struct being written has been written.
+    #[inline]
+    pub(crate) fn has_member(&self, index: usize) -> bool {
+        let Values::Struct(members, _) = &self.builder.values else { wrong_type() };
+        members[self.members[index].index].len() > self.builder.len()
+    }
+
     #[inline]
     pub(crate) fn end_struct(self) {
         self.builder.validity.append_non_null();

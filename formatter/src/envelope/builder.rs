@@ -10,6 +10,7 @@ use lakebed_protocol::{Malformed, Position};
 use super::message::Message;
 use super::recipe::Recipe;
 use super::{Kind, replay_fields};
+use crate::SchemaId;
 
 /// What all rows of one entry have in common.
 #[derive(Debug, Default)]
@@ -26,13 +27,15 @@ pub(crate) struct EntryValues<'a> {
 #[derive(Debug)]
 pub(crate) struct Content<'a> {
     pub(crate) kind: Kind,
+    /// The schema that has filled the record columns.
+    pub(crate) schema: Option<SchemaId>,
     pub(crate) raw: Option<&'a [u8]>,
     pub(crate) error: Option<Malformed>,
 }
 
 impl<'a> Content<'a> {
     pub(crate) fn raw(kind: Kind, payload: &'a [u8]) -> Self {
-        Self { kind, raw: Some(payload), error: None }
+        Self { kind, schema: None, raw: Some(payload), error: None }
     }
 
     pub(crate) fn undecoded(payload: &'a [u8], error: Malformed) -> Self {
@@ -46,7 +49,6 @@ pub(crate) struct RowValues<'a> {
     pub(crate) message: &'a Message<'a>,
     pub(crate) content: Content<'a>,
     pub(crate) recipe: Recipe<'a>,
-    pub(crate) notes: &'a [u8],
 }
 
 /// An error may quote names from a schema, which can be of any length.
@@ -105,6 +107,7 @@ impl EnvelopeBuilder {
         &mut self,
         entry: &EntryValues,
         row: RowValues,
+        notes: &[u8],
     ) -> Result<usize, ArrowError> {
         self.ledger.append_value(entry.position.ledger as i64);
         self.entry.append_value(entry.position.entry as i64);
@@ -133,7 +136,7 @@ impl EnvelopeBuilder {
         self.recipe_bytes.clear();
         row.recipe.write(&mut self.recipe_bytes);
         self.recipe.append_value(&self.recipe_bytes);
-        self.notes.append_option(Some(row.notes).filter(|notes| !notes.is_empty()));
+        self.notes.append_option(Some(notes).filter(|notes| !notes.is_empty()));
 
         let texts = [entry.producer_name, error].map(|text| text.map_or(0, str::len));
         Ok(bytes
@@ -141,7 +144,7 @@ impl EnvelopeBuilder {
             + texts[1]
             + row.content.raw.map_or(0, <[u8]>::len)
             + self.recipe_bytes.len()
-            + row.notes.len())
+            + notes.len())
     }
 
     /// The columns of `row_schema`, with `record` in its place.

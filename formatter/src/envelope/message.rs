@@ -16,6 +16,7 @@ pub(crate) struct FieldNumbers {
     pub(crate) sequence_id: u32,
     pub(crate) payload_size: u32,
     null_value: u32,
+    key_is_base64: u32,
 }
 
 pub(crate) const OF_ENTRY: FieldNumbers = FieldNumbers {
@@ -25,6 +26,7 @@ pub(crate) const OF_ENTRY: FieldNumbers = FieldNumbers {
     sequence_id: entry::field::SEQUENCE_ID,
     payload_size: entry::field::UNCOMPRESSED_SIZE,
     null_value: entry::field::NULL_VALUE,
+    key_is_base64: entry::field::KEY_IS_BASE64,
 };
 
 pub(crate) const OF_SLOT: FieldNumbers = FieldNumbers {
@@ -34,6 +36,7 @@ pub(crate) const OF_SLOT: FieldNumbers = FieldNumbers {
     sequence_id: batch::field::SEQUENCE_ID,
     payload_size: batch::field::PAYLOAD_SIZE,
     null_value: batch::field::NULL_VALUE,
+    key_is_base64: batch::field::KEY_IS_BASE64,
 };
 
 /// The values of a message's own columns. Text that is not UTF-8 is mended here, and so differs
@@ -41,6 +44,8 @@ pub(crate) const OF_SLOT: FieldNumbers = FieldNumbers {
 #[derive(Debug, Default)]
 pub(crate) struct Message<'a> {
     pub(crate) key: Option<Cow<'a, str>>,
+    pub(crate) raw_key: Option<&'a [u8]>,
+    pub(crate) is_key_base64: bool,
     /// Sorted by key. Of a repeated key, the last.
     pub(crate) properties: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     pub(crate) event_time_micros: Option<i64>,
@@ -54,7 +59,7 @@ impl<'a> Message<'a> {
         for field in fields {
             match (field.number, field.value) {
                 (number, Value::Bytes(key)) if number == numbers.key => {
-                    message.key = Some(String::from_utf8_lossy(key))
+                    (message.key, message.raw_key) = (Some(String::from_utf8_lossy(key)), Some(key))
                 }
                 (number, Value::Bytes(pair)) if number == numbers.property => {
                     let (key, value) = read_property(pair);
@@ -71,6 +76,9 @@ impl<'a> Message<'a> {
                 }
                 (number, Value::Varint(flag)) if number == numbers.null_value => {
                     message.is_null = flag != 0
+                }
+                (number, Value::Varint(flag)) if number == numbers.key_is_base64 => {
+                    message.is_key_base64 = flag != 0
                 }
                 _ => {}
             }

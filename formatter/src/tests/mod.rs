@@ -1,5 +1,10 @@
 mod avro;
 mod avro_model;
+mod chunks;
+mod compatibility;
 mod envelopes;
 mod evolution;
+mod json;
+mod key_value;
+mod protobuf;
 mod support;

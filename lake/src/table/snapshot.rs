@@ -1,5 +1,5 @@
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use deltalake::kernel::Add;
@@ -36,8 +36,8 @@ pub struct DataFile {
     pub partition: Option<i32>,
     /// Holds all of its rows, though perhaps not tightly.
     pub positions: Range<Position>,
-    /// No row is published later. `None` if that is unknown.
-    pub last_publish_millis: Option<i64>,
+    /// Holds the publish times of all its rows. One too late for its column counts as the latest.
+    pub publish_millis: RangeInclusive<i64>,
 }
 
 impl Snapshot {
@@ -116,9 +116,13 @@ impl DataFile {
             let number = |name| statistics[part][name].as_u64();
             Some(Position::new(number(column::LEDGER_ID)?, number(column::ENTRY_ID)?))
         };
-        let last_publish_time = statistics["maxValues"][column::PUBLISH_TIME].as_str();
-        let last_publish_time =
-            last_publish_time.filter(|_| statistics["nullCount"][column::PUBLISH_TIME] == 0);
+        let millis = |part: &str| {
+            let time = chrono::DateTime::parse_from_rfc3339(
+                statistics[part][column::PUBLISH_TIME].as_str()?,
+            );
+            Some(time.ok()?.timestamp_millis())
+        };
+        let has_no_nulls = statistics["nullCount"][column::PUBLISH_TIME] == 0;
         Self {
             path: paths::join(table, &add.path),
             size: add.size as u64,
@@ -128,9 +132,8 @@ impl DataFile {
                 .and_then(|value| value.as_ref()?.parse().ok()),
             positions: bound("minValues").unwrap_or(Position::START)
                 ..bound("maxValues").map_or(Position::END, Position::next),
-            last_publish_millis: last_publish_time.and_then(|text| {
-                Some(chrono::DateTime::parse_from_rfc3339(text).ok()?.timestamp_millis())
-            }),
+            publish_millis: millis("minValues").unwrap_or(i64::MIN)
+                ..=millis("maxValues").filter(|_| has_no_nulls).unwrap_or(i64::MAX),
         }
     }
 }

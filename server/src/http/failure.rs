@@ -40,7 +40,8 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::NoSuchNamespace(_) | Error::NoSuchTopic(_) => StatusCode::NOT_FOUND,
-            Error::Conflict(_) => StatusCode::CONFLICT,
+            Error::Conflict(_) | Error::IncompatibleSchema(_) => StatusCode::CONFLICT,
+            Error::BrokenSchema(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Error::InUse(_) => StatusCode::PRECONDITION_FAILED,
             Error::NotAllowed(_) => StatusCode::NOT_ACCEPTABLE,
             Error::Closed | Error::Unavailable { .. } => StatusCode::SERVICE_UNAVAILABLE,

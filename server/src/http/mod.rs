@@ -3,6 +3,8 @@
 mod failure;
 mod namespaces;
 mod paths;
+mod policies;
+mod schemas;
 mod sql;
 mod topics;
 
@@ -22,8 +24,10 @@ type Answer<T> = Result<T, Failure>;
 type EngineState = axum::extract::State<Arc<Engine>>;
 
 pub(crate) fn routes(engine: Arc<Engine>, sql: Sql) -> Router {
-    let admin =
-        namespaces::routes().merge(topics::routes()).layer(middleware::from_fn(run_to_the_end));
+    let admin = namespaces::routes()
+        .merge(topics::routes())
+        .merge(schemas::routes())
+        .layer(middleware::from_fn(run_to_the_end));
     Router::new()
         .route("/ready", get(async || "ready\n"))
         .nest("/admin/v2", admin.with_state(engine))

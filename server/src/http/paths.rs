@@ -1,6 +1,6 @@
-//! The names in a route's path, checked.
+//! What a request's URL says, checked.
 
-use axum::extract::{FromRequestParts, Path};
+use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use lakebed_protocol::{NamespaceName, PartitionName, TopicName};
@@ -54,5 +54,21 @@ impl<S: Sync> FromRequestParts<S> for PartitionPath {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
         let (namespace, topic) = names(parts).await?;
         Ok(Self(PartitionName::new(namespace, &topic)?))
+    }
+}
+
+/// `?force=true`.
+pub(super) struct Force(pub(super) bool);
+
+impl<S: Sync> FromRequestParts<S> for Force {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        #[derive(Deserialize)]
+        struct Options {
+            #[serde(default)]
+            force: bool,
+        }
+        Ok(Self(Query::<Options>::try_from_uri(&parts.uri)?.force))
     }
 }

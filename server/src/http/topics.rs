@@ -1,8 +1,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::extract::Query;
-use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::routing::{get, put};
 use axum::{Json, Router};
@@ -10,14 +8,14 @@ use bytes::Bytes;
 use lakebed_protocol::{PartitionName, TopicName, UNPARTITIONED};
 use lakebed_topics::stats::{InternalStats, TopicStats};
 use lakebed_topics::{Engine, Partition, Topic};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::paths::{NamespacePath, PartitionPath, TopicPath};
-use super::{Answer, EngineState, Failure, json_body};
+use super::paths::{Force, NamespacePath, PartitionPath, TopicPath};
+use super::{Answer, EngineState, Failure, json_body, policies};
 
 pub(super) fn routes() -> Router<Arc<Engine>> {
-    let topic = Router::new()
+    let topic = policies::of_topic()
         .route("/", put(create).delete(delete_plain))
         .route(
             "/partitions",
@@ -109,28 +107,20 @@ fn partition_metadata(count: u32) -> Value {
     json!({"partitions": count, "deleted": false})
 }
 
-#[derive(Deserialize)]
-struct Deletion {
-    #[serde(default)]
-    force: bool,
-}
-
-type DeletionQuery = Result<Query<Deletion>, QueryRejection>;
-
 async fn delete_plain(
     engine: EngineState,
     TopicPath(name): TopicPath,
-    deletion: DeletionQuery,
+    Force(force): Force,
 ) -> Answer<StatusCode> {
-    delete(&engine, &name, false, deletion?.force).await
+    delete(&engine, &name, false, force).await
 }
 
 async fn delete_partitioned(
     engine: EngineState,
     TopicPath(name): TopicPath,
-    deletion: DeletionQuery,
+    Force(force): Force,
 ) -> Answer<StatusCode> {
-    delete(&engine, &name, true, deletion?.force).await
+    delete(&engine, &name, true, force).await
 }
 
 async fn delete(

@@ -54,6 +54,7 @@ fn code(error: &Error) -> ServerError {
         }
         Error::ProducerBusy(_) => ServerError::ProducerBusy,
         Error::ConsumerBusy(_) => ServerError::ConsumerBusy,
+        Error::BrokenSchema(_) | Error::IncompatibleSchema(_) => ServerError::IncompatibleSchema,
         Error::Checksum => ServerError::ChecksumError,
         Error::Closed => ServerError::ServiceNotReady,
         Error::Shared(error) => code(error),

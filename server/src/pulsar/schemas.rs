@@ -14,8 +14,8 @@ pub(super) fn declared_schema(schema: Option<pb::Schema>) -> Result<Option<Schem
 
 /// The version that a producer puts on its messages: empty without a schema.
 pub(super) async fn register(topic: &Topic, schema: Option<pb::Schema>) -> Result<Bytes, Refusal> {
-    let Some(schema) = declared_schema(schema)? else { return Ok(Bytes::new()) };
-    Ok(Bytes::copy_from_slice(&topic.registry().register(schema).await?.to_wire()))
+    let version = topic.admit_producer(declared_schema(schema)?).await?;
+    Ok(version.map(|version| Bytes::copy_from_slice(&version.to_wire())).unwrap_or_default())
 }
 
 impl Connection {
@@ -28,7 +28,7 @@ impl Connection {
                 .schema_version
                 .as_ref()
                 .map(|bytes| SchemaVersion::from_wire(bytes).ok_or_else(unreadable));
-            let record = self.engine.topic(&name.topic)?.registry().get(version.transpose()?);
+            let record = self.engine.registry(&name.topic)?.get(version.transpose()?);
             let record = record.ok_or_else(|| {
                 Refusal::new(ServerError::TopicNotFound, format_args!("{name} has no such schema"))
             })?;

@@ -9,6 +9,7 @@ use lakebed_protocol::{NamespaceName, SchemaVersion, TopicName};
 pub(crate) const TENANTS: &str = "tenants/";
 pub(crate) const NAMESPACES: &str = "namespaces/";
 pub(crate) const TOPICS: &str = "topics/";
+pub(crate) const RESERVATIONS: &str = "reservations/";
 const LIVES: &str = "lives/";
 
 pub(crate) fn tenant(name: &str) -> String {
@@ -20,13 +21,17 @@ pub(crate) fn namespace(name: &NamespaceName) -> String {
 }
 
 pub(crate) fn topic(name: &TopicName) -> String {
-    let namespace = name.namespace();
-    format!(
-        "{TOPICS}{}/{}/{}.json",
-        escape(namespace.tenant()),
-        escape(namespace.name()),
-        escape(name.name())
-    )
+    by_topic_name(TOPICS, name)
+}
+
+pub(crate) fn reservation(name: &TopicName) -> String {
+    by_topic_name(RESERVATIONS, name)
+}
+
+fn by_topic_name(folder: &str, name: &TopicName) -> String {
+    let [tenant, namespace, topic] =
+        [name.namespace().tenant(), name.namespace().name(), name.name()].map(escape);
+    format!("{folder}{tenant}/{namespace}/{topic}.json")
 }
 
 pub(crate) fn life(life: u64) -> String {
@@ -37,8 +42,16 @@ pub(crate) fn schemas(life: u64) -> String {
     format!("{LIVES}{life}/schemas/")
 }
 
-pub(crate) fn schema(life: u64, version: SchemaVersion) -> String {
-    format!("{}{}.json", schemas(life), version.0)
+pub(crate) fn schema(life: u64, era: usize, version: SchemaVersion) -> String {
+    format!("{}{era}-{}.json", schemas(life), version.0)
+}
+
+pub(crate) fn schema_eras(life: u64) -> String {
+    format!("{LIVES}{life}/schema-eras/")
+}
+
+pub(crate) fn schema_era(life: u64, era: usize) -> String {
+    format!("{}{era}.json", schema_eras(life))
 }
 
 /// The keys of one partition.

@@ -3,5 +3,6 @@
 mod crashes;
 mod offload;
 mod restore;
+mod schemas;
 mod subscriptions;
 mod world;

@@ -50,7 +50,12 @@ impl Source for Forgetful {
         Ok(self.0.clone())
     }
 
-    async fn schema(&self, _: Option<SchemaVersion>) -> Result<Option<Schema>, SourceError> {
+    async fn schema(
+        &self,
+        _: Option<SchemaVersion>,
+        _: i32,
+        _: Position,
+    ) -> Result<Option<Schema>, SourceError> {
         Ok(None)
     }
 
@@ -67,7 +72,7 @@ async fn c2_entries_that_are_offered_again_are_not_doubled() {
     wait(1).await;
     let engine = world.restart(engine).await;
     let mut offloader =
-        Offloader::new(engine.platform().clone(), partition(&engine).await.context.table.clone());
+        Offloader::new(engine.platform().clone(), partition(&engine).await.context.reader.clone());
     offloader.round(&Forgetful(sent.clone()), 1 << 20).await.unwrap();
     assert_eq!((world.rows(&engine).await, world.table(&engine).await.files().count()), (100, 1));
 

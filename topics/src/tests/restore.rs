@@ -25,7 +25,7 @@ async fn the_lake_alone_serves_what_was_offloaded() {
     let old = world.start().await;
     let mut sent = send(&old, 0..100).await;
     let schema = Schema::new(SchemaType::String, "");
-    old.topic(&"t".parse().unwrap()).unwrap().registry().register(schema.clone()).await.unwrap();
+    old.upload_schema(&"t".parse().unwrap(), schema.clone()).await.unwrap();
     set(&old, |policies| policies.offload_threshold_seconds = Some(77)).await;
     acknowledge(&subscribe(&old, "s").await, &sent[..30]);
     wait(6).await;

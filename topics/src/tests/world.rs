@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::util::display::array_value_to_string;
 use lakebed_lake::{Identity, Lake, Snapshot, Table};
 use lakebed_platform::{Disk, FakeDisk, Platform, SimulatedClock, Timestamp};
 use lakebed_policies::{Policies, Rollover};
@@ -8,6 +9,7 @@ use lakebed_protocol::entry::{Entry, StoredEntry};
 use lakebed_protocol::{NamespaceName, Position, UNPARTITIONED, pb};
 use lakebed_storage_core::Bookie;
 use object_store::ObjectStoreExt;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use prost::Message;
 
 use crate::*;
@@ -83,17 +85,30 @@ impl World {
         Table::new(self.lake(), identity, None, 0).snapshot(Duration::ZERO).await.unwrap()
     }
 
-    /// How many rows the table's live files have, by their own footers.
     pub(super) async fn rows(&self, engine: &Engine) -> usize {
-        let mut rows = 0;
-        for file in self.table(engine).await.files() {
+        self.column(engine, "__entry_id").await.len()
+    }
+
+    /// A column of the table's live files, as text. Nulls are empty.
+    pub(super) async fn column(&self, engine: &Engine, name: &str) -> Vec<String> {
+        let mut files: Vec<_> = self.table(engine).await.files().cloned().collect();
+        files.sort_by_key(|file| file.positions.start);
+        let mut values = Vec::new();
+        for file in files {
             let content = self.lake().store().get(&file.path).await.unwrap().bytes().await.unwrap();
-            let footer = parquet::file::metadata::ParquetMetaDataReader::new()
-                .parse_and_finish(&content)
-                .unwrap();
-            rows += footer.file_metadata().num_rows() as usize;
+            for batch in ParquetRecordBatchReader::try_new(content, 1024)
+                .unwrap()
+                .map(|batch| batch.unwrap())
+            {
+                let text = |row| {
+                    batch
+                        .column_by_name(name)
+                        .map(|column| array_value_to_string(column, row).unwrap())
+                };
+                values.extend((0..batch.num_rows()).map(|row| text(row).unwrap_or_default()));
+            }
         }
-        rows
+        values
     }
 
     /// As Spark can, without an error.
@@ -146,8 +161,12 @@ pub(super) fn message(number: u64) -> bytes::Bytes {
         publish_time: (1 << 20) + number,
         ..Default::default()
     };
+    entry(&metadata, format!("message {number:06}").as_bytes())
+}
+
+pub(super) fn entry(metadata: &pb::MessageMetadata, payload: &[u8]) -> bytes::Bytes {
     let mut entry = Vec::new();
-    Entry::write(&mut entry, &metadata.encode_to_vec(), format!("message {number:06}").as_bytes());
+    Entry::write(&mut entry, &metadata.encode_to_vec(), payload);
     entry.into()
 }
 

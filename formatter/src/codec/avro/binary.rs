@@ -2,7 +2,7 @@
 
 use lakebed_protocol::{Malformed, wire};
 
-use crate::codec::{Decoding, Result, scalars};
+use crate::codec::{Decoding, Habit, Result, scalars};
 
 // The two ways in which clients write arrays and maps.
 /// One block, with a positive count: Java and Python.
@@ -64,7 +64,7 @@ pub(super) fn take_blocks<'a>(
     item_cost: usize,
     mut item: impl FnMut(&mut &'a [u8], &mut Decoding) -> Result<()>,
 ) -> Result<()> {
-    let mut may_continue = true;
+    let (mut is_first, mut may_continue) = (true, true);
     loop {
         let signed_count = take_long(input, decoding)?;
         let count = signed_count.unsigned_abs();
@@ -72,8 +72,15 @@ pub(super) fn take_blocks<'a>(
             return Ok(());
         }
         let size = if signed_count < 0 { Some(take_long(input, decoding)?) } else { None };
-        decoding.saw_style(if size.is_some() { SIZED_BLOCKS } else { ONE_BLOCK });
-        decoding.exact_if(may_continue && (size.is_none() || count <= SIZED_BLOCK_ITEMS));
+        if std::mem::take(&mut is_first) {
+            decoding.note_habit(
+                Habit::AvroBlocks,
+                if size.is_some() { SIZED_BLOCKS } else { ONE_BLOCK },
+            );
+        } else {
+            decoding.exact_if(may_continue && size.is_some());
+        }
+        decoding.exact_if(size.is_none() || count <= SIZED_BLOCK_ITEMS);
         may_continue = size.is_some() && count == SIZED_BLOCK_ITEMS;
 
         decoding.spend(usize::try_from(count).unwrap_or(usize::MAX).saturating_mul(item_cost))?;

@@ -40,7 +40,7 @@ impl AvroCodec {
             Node::Date => scalars::put_date(take_int(input, decoding)?, sink, decoding),
             Node::TimeOfDay(unit) => {
                 let take = if *unit == TimeUnit::Millis { take_int } else { take_long };
-                scalars::put_time_of_day(take(input, decoding)?, *unit, sink, decoding);
+                scalars::put_time_of_day(take(input, decoding)?.into(), *unit, sink, decoding);
             }
             Node::Timestamp(unit) => {
                 scalars::put_timestamp(take_long(input, decoding)?.into(), *unit, sink, decoding)
@@ -61,8 +61,8 @@ impl AvroCodec {
                 }
                 sink.end_struct();
             }
-            Node::Record(fields) => {
-                for (index, field) in fields.iter().enumerate() {
+            Node::Record(record) => {
+                for (index, field) in record.fields.iter().enumerate() {
                     let decoded =
                         self.decode_value(&field.node, input, sink.member(index), decoding);
                     decoded

@@ -23,6 +23,7 @@ pub(crate) struct Type {
     pub(crate) kind: Kind,
     /// Without the namespace, and empty for a type that has no name.
     pub(crate) name: String,
+    pub(crate) namespace: String,
     pub(crate) logical: Option<String>,
     pub(crate) precision: u64,
     pub(crate) scale: u64,
@@ -40,9 +41,7 @@ pub(crate) enum Kind {
     Bytes,
     String,
     Fixed(usize),
-    Enum {
-        symbols: Vec<String>,
-    },
+    Enum(Vec<String>),
     Array(TypeId),
     Map(TypeId),
     Union(Vec<TypeId>),
@@ -54,6 +53,7 @@ pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) aliases: Vec<String>,
     pub(crate) type_id: TypeId,
+    pub(crate) has_default: bool,
 }
 
 impl std::ops::Index<TypeId> for Definition {
@@ -114,7 +114,7 @@ impl Type {
             Kind::Array(_) => "array",
             Kind::Map(_) => "map",
             Kind::Union(_) => "union",
-            Kind::Fixed(_) | Kind::Enum { .. } | Kind::Record(_) => &self.name,
+            Kind::Fixed(_) | Kind::Enum(_) | Kind::Record(_) => &self.name,
         }
     }
 }
@@ -196,7 +196,12 @@ impl Parser {
         let namespace = object.get("namespace").and_then(Value::as_str).unwrap_or(namespace);
         let full_name = full_name(required(object, "name", Value::as_str)?, namespace);
         let (namespace, name) = full_name.rsplit_once('.').unwrap_or(("", &full_name));
-        let id = self.add(Type { name: name.to_owned(), kind: Kind::Record(Vec::new()), ..new });
+        let id = self.add(Type {
+            name: name.to_owned(),
+            namespace: namespace.to_owned(),
+            kind: Kind::Record(Vec::new()),
+            ..new
+        });
         self.by_full_name.insert(full_name.clone(), id);
         self.types[id].kind = match object["type"].as_str() {
             Some("fixed") => {
@@ -207,7 +212,7 @@ impl Parser {
             Some("enum") => {
                 let symbols = required(object, "symbols", strings)?;
                 refuse_repeats(symbols.iter(), name)?;
-                Kind::Enum { symbols }
+                Kind::Enum(symbols)
             }
             _ => {
                 let fields = required(object, "fields", Value::as_array)?;
@@ -228,6 +233,7 @@ impl Parser {
         let type_id = required(object, "type", Some).and_then(|json| self.parse(json, namespace));
         Ok(Field {
             name: name.to_owned(),
+            has_default: object.contains_key("default"),
             aliases: object.get("aliases").and_then(strings).unwrap_or_default(),
             type_id: type_id
                 .map_err(|error| Malformed::new(format_args!("field {name:?}: {error}")))?,

@@ -3,7 +3,7 @@ use lakebed_protocol::Malformed;
 use super::binary::{put_blocks, put_bytes, put_long};
 use super::plan::{DURATION_MEMBERS, Node};
 use super::{AvroCodec, text};
-use crate::codec::{Notes, Result, scalars};
+use crate::codec::{Habit, Notes, Result, scalars};
 use crate::columns::view::Cell;
 
 impl AvroCodec {
@@ -57,20 +57,26 @@ impl AvroCodec {
                     out.extend_from_slice(&(value.member(index)?.long()? as u32).to_le_bytes());
                 }
             }
-            Node::Record(fields) => {
-                for (index, field) in fields.iter().enumerate() {
+            Node::Record(record) => {
+                for (index, field) in record.fields.iter().enumerate() {
                     self.encode_value(&field.node, value.member(index)?, notes, out)?;
                 }
             }
-            Node::Array(item) => put_blocks(out, notes.style, value.items()?, |value, out| {
-                self.encode_value(item, value, notes, out)
-            })?,
-            Node::Map(item) => {
-                put_blocks(out, notes.style, value.entries()?, |(key, value), out| {
+            Node::Array(item) => put_blocks(
+                out,
+                block_style(value.items()?.len(), notes)?,
+                value.items()?,
+                |value, out| self.encode_value(item, value, notes, out),
+            )?,
+            Node::Map(item) => put_blocks(
+                out,
+                block_style(value.entries()?.len(), notes)?,
+                value.entries()?,
+                |(key, value), out| {
                     put_bytes(out, key.string()?.as_bytes());
                     self.encode_value(item, value, notes, out)
-                })?
-            }
+                },
+            )?,
             Node::Optional { null_branch: Some(branch), .. } if value.is_null() => {
                 put_long(out, *branch)
             }
@@ -89,10 +95,19 @@ impl AvroCodec {
                 );
                 self.encode_value(&branches[index].node, member, notes, out)?;
             }
-            Node::Text(id) => {
-                text::encode(&self.definition, *id, value.string()?, notes.style, out)?
-            }
+            Node::Text(id) => text::encode(
+                &self.definition,
+                *id,
+                value.string()?,
+                notes.take_habit(Habit::AvroBlocks)?,
+                out,
+            )?,
         }
         Ok(())
     }
+}
+
+/// What is empty has no blocks, and so no note.
+fn block_style(items: usize, notes: &mut Notes) -> Result<u64> {
+    if items == 0 { Ok(0) } else { notes.take_habit(Habit::AvroBlocks) }
 }

@@ -2,16 +2,16 @@
 //! would not write.
 
 mod binary;
-mod decimal;
+pub(super) mod decimal;
 mod decode;
-pub(super) mod definition;
+pub(crate) mod definition;
 mod encode;
 pub(super) mod plan;
 mod text;
 
 use definition::Definition;
 use lakebed_protocol::Malformed;
-use plan::Node;
+use plan::{Format, Node};
 
 use super::{Codec, Decoding, Notes, Result};
 use crate::columns::builder::Sink;
@@ -27,7 +27,7 @@ pub(super) struct AvroCodec {
 impl AvroCodec {
     pub(super) fn new(definition: &[u8]) -> Result<Self> {
         let definition = Definition::parse(definition)?;
-        Ok(Self { root: Node::plan(&definition)?, definition })
+        Ok(Self { root: Node::plan(&definition, Format::Binary)?, definition })
     }
 }
 

@@ -3,17 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lakebed_protocol::Malformed;
-
 use super::decimal::Decimal;
 use super::definition::{Definition, Kind, Type, TypeId};
 use crate::codec::Result;
 use crate::codec::scalars::TimeUnit;
-use crate::limits::{MAX_COLUMN_DEPTH, MAX_COLUMNS};
+use crate::limits::{MAX_COLUMN_DEPTH, Unrolled};
 use crate::shape::{Leaf, Member, Shape};
-
-/// The names that unrolling may copy, in all.
-const MAX_NAME_BYTES: usize = 4 << 20;
 
 pub(super) const DURATION_MEMBERS: [&str; 3] = ["months", "days", "milliseconds"];
 
@@ -36,7 +31,7 @@ pub(in crate::codec) enum Node {
     /// In 16 fixed bytes.
     Uuid,
     Duration,
-    Record(Vec<Field>),
+    Record(Record),
     Array(Box<Node>),
     Map(Box<Node>),
     /// A union of one type and, usually, null.
@@ -54,6 +49,21 @@ pub(in crate::codec) enum Node {
     Text(TypeId),
 }
 
+/// What an Avro schema describes the types of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::codec) enum Format {
+    Binary,
+    Json,
+}
+
+#[derive(Debug)]
+pub(in crate::codec) struct Record {
+    pub(in crate::codec) fields: Vec<Field>,
+    pub(in crate::codec) indexes: HashMap<String, usize>,
+    /// The places before and after its fields are numbered from here, apart from other records'.
+    pub(in crate::codec) first_place: usize,
+}
+
 #[derive(Debug)]
 pub(in crate::codec) struct Field {
     pub(in crate::codec) name: String,
@@ -68,13 +78,14 @@ pub(in crate::codec) struct Symbols {
 }
 
 impl Node {
-    pub(in crate::codec) fn plan(definition: &Definition) -> Result<Self> {
+    pub(in crate::codec) fn plan(definition: &Definition, format: Format) -> Result<Self> {
         let mut planner = Planner {
             definition,
             path: Vec::new(),
             enums: HashMap::new(),
-            nodes: 0,
-            name_bytes: 0,
+            format,
+            places: 0,
+            unrolled: Unrolled::default(),
         };
         planner.node(definition.root)
     }
@@ -103,7 +114,7 @@ impl Node {
                     DURATION_MEMBERS.map(|name| Member::new(name, Shape::Leaf(Leaf::Long))).into(),
                 );
             }
-            Self::Record(fields) => return Shape::Struct(members(fields)),
+            Self::Record(record) => return Shape::Struct(members(&record.fields)),
             Self::Union { branches, .. } => return Shape::Union(members(branches)),
             Self::Array(item) => return Shape::List(Box::new(item.shape())),
             Self::Map(value) => return Shape::Map(Box::new(value.shape())),
@@ -117,8 +128,9 @@ struct Planner<'a> {
     /// The types that enclose the one being planned.
     path: Vec<TypeId>,
     enums: HashMap<TypeId, Arc<Symbols>>,
-    nodes: usize,
-    name_bytes: usize,
+    format: Format,
+    places: usize,
+    unrolled: Unrolled,
 }
 
 impl Planner<'_> {
@@ -130,13 +142,6 @@ impl Planner<'_> {
             let null_branch = definition.null_branch(branches).map(|index| index as i64);
             let value = Box::new(self.node(branches[index])?);
             return Ok(Node::Optional { null_branch, value_branch: index as i64, value });
-        }
-        // A few named types, each using the last twice, unroll to billions of nodes.
-        self.nodes += 1;
-        if self.nodes > MAX_COLUMNS || self.name_bytes > MAX_NAME_BYTES {
-            return Err(Malformed::new(format_args!(
-                "the schema has over {MAX_COLUMNS} columns, or 4 MiB of names"
-            )));
         }
         if let Some(leaf) = logical(&definition[id]).or_else(|| self.leaf(id)) {
             return Ok(leaf);
@@ -161,12 +166,20 @@ impl Planner<'_> {
             Kind::Bytes => Node::Bytes,
             Kind::String => Node::String,
             Kind::Fixed(size) => Node::Fixed(*size),
-            Kind::Enum { symbols, .. } => {
+            Kind::Enum(symbols) => {
                 let index = || Symbols {
                     names: symbols.clone(),
                     indexes: symbols.iter().cloned().zip(0..).collect(),
                 };
                 Node::Enum(self.enums.entry(id).or_insert_with(|| Arc::new(index())).clone())
+            }
+            // Java's schema shows nothing of these, and its JSON has their milliseconds.
+            Kind::Record(fields)
+                if fields.is_empty()
+                    && self.format == Format::Json
+                    && is_java_moment(&self.definition[id]) =>
+            {
+                Node::Timestamp(TimeUnit::Millis)
             }
             Kind::Array(_) | Kind::Map(_) | Kind::Union(_) | Kind::Record(_) => return None,
         })
@@ -181,7 +194,11 @@ impl Planner<'_> {
                 let fields = fields
                     .iter()
                     .map(|field| self.field(&field.name, &field.aliases, field.type_id));
-                Node::Record(fields.collect::<Result<_>>()?)
+                let fields = fields.collect::<Result<Vec<_>>>()?;
+                let (indexes, first_place) =
+                    (fields.iter().map(|field| field.name.clone()).zip(0..).collect(), self.places);
+                self.places += fields.len() + 1;
+                Node::Record(Record { fields, indexes, first_place })
             }
             Kind::Union(branches) if branches.len() > 1 => {
                 let null_branch = definition.null_branch(branches);
@@ -195,9 +212,17 @@ impl Planner<'_> {
     }
 
     fn field(&mut self, name: &str, aliases: &[String], id: TypeId) -> Result<Field> {
-        self.name_bytes += name.len() + aliases.iter().map(|alias| alias.len() + 1).sum::<usize>();
+        self.unrolled
+            .add_column(name.len() + aliases.iter().map(|alias| alias.len() + 1).sum::<usize>())?;
         Ok(Field { node: self.node(id)?, name: name.to_owned(), aliases: aliases.to_vec() })
     }
+}
+
+fn is_java_moment(of: &Type) -> bool {
+    matches!(
+        (&*of.namespace, &*of.name),
+        ("java.util", "Date") | ("java.sql", "Date" | "Timestamp")
+    )
 }
 
 /// As the specification says, a logical type that is unknown or does not fit is ignored.

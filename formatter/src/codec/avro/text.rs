@@ -9,8 +9,8 @@ use lakebed_protocol::{Malformed, wire};
 
 use super::binary::{self, put_blocks, put_bytes, put_long, take_blocks, take_choice, take_string};
 use super::definition::{Definition, Kind, TypeId};
-use crate::codec::json_syntax::{JsonReader, check_depth, put_float, put_string};
-use crate::codec::{Decoding, Result, scalars};
+use crate::codec::json_syntax::{JsonReader, JsonText, check_depth};
+use crate::codec::{Decoding, Habit, Result, scalars};
 
 /// Proves its exactness by encoding the text again.
 pub(super) fn decode(
@@ -19,18 +19,15 @@ pub(super) fn decode(
     input: &mut &[u8],
     decoding: &mut Decoding,
 ) -> Result<Vec<u8>> {
-    let (start, mut writer) = (*input, TextWriter { definition, text: Vec::new() });
-    writer.value(id, input, decoding, 0)?;
+    let (start, mut writer) = (*input, TextWriter { definition, text: JsonText::default() });
+    let style = decoding.aside(|aside| {
+        writer.value(id, input, aside, 0).map(|()| aside.habit(Habit::AvroBlocks))
+    })?;
+    decoding.note_habit(Habit::AvroBlocks, style);
     let mut again = Vec::new();
-    let encoded = encode(
-        definition,
-        id,
-        scalars::text(&writer.text)?,
-        decoding.style.unwrap_or(0),
-        &mut again,
-    );
+    let encoded = encode(definition, id, scalars::text(&writer.text.0)?, style, &mut again);
     decoding.exact_if(encoded.is_ok() && again == start[..start.len() - input.len()]);
-    Ok(writer.text)
+    Ok(writer.text.0)
 }
 
 pub(super) fn encode(
@@ -47,7 +44,7 @@ pub(super) fn encode(
 
 struct TextWriter<'a> {
     definition: &'a Definition,
-    text: Vec<u8>,
+    text: JsonText,
 }
 
 impl TextWriter<'_> {
@@ -62,26 +59,28 @@ impl TextWriter<'_> {
         decoding.spend(1)?;
         let definition = self.definition;
         match &definition[id].kind {
-            Kind::Null => self.word("null"),
-            Kind::Boolean => self.word(binary::take_boolean(input)?),
-            Kind::Int => self.word(binary::take_int(input, decoding)?),
-            Kind::Long => self.word(binary::take_long(input, decoding)?),
-            Kind::Float => put_float(&mut self.text, f32::from_le_bytes(wire::take_array(input)?)),
-            Kind::Double => put_float(&mut self.text, f64::from_le_bytes(wire::take_array(input)?)),
+            Kind::Null => self.text.word("null"),
+            Kind::Boolean => self.text.word(binary::take_boolean(input)?),
+            Kind::Int => self.text.word(binary::take_int(input, decoding)?),
+            Kind::Long => self.text.word(binary::take_long(input, decoding)?),
+            Kind::Float => self.text.float(f32::from_le_bytes(wire::take_array(input)?)),
+            Kind::Double => self.text.float(f64::from_le_bytes(wire::take_array(input)?)),
             Kind::Bytes => self
+                .text
                 .string(&BASE64_STANDARD.encode(binary::take_bytes(input, decoding)?), decoding)?,
-            Kind::Fixed(size) => {
-                self.string(&BASE64_STANDARD.encode(wire::take(input, *size as u64)?), decoding)?
-            }
-            Kind::String => self.string(take_string(input, decoding)?, decoding)?,
-            Kind::Enum { symbols, .. } => {
+            Kind::Fixed(size) => self
+                .text
+                .string(&BASE64_STANDARD.encode(wire::take(input, *size as u64)?), decoding)?,
+            Kind::String => self.text.string(take_string(input, decoding)?, decoding)?,
+            Kind::Enum(symbols) => {
                 decoding.spend(symbols.len() / 8)?;
-                self.string(&symbols[take_choice(input, decoding, symbols.len())?], decoding)?;
+                self.text
+                    .string(&symbols[take_choice(input, decoding, symbols.len())?], decoding)?;
             }
             Kind::Array(item) => {
                 self.text.push(b'[');
                 take_blocks(input, decoding, 1, |input, decoding| {
-                    self.separate();
+                    self.text.separate();
                     self.value(*item, input, decoding, depth + 1)
                 })?;
                 self.text.push(b']');
@@ -89,7 +88,7 @@ impl TextWriter<'_> {
             Kind::Map(value) => {
                 self.text.push(b'{');
                 take_blocks(input, decoding, 1, |input, decoding| {
-                    self.name(take_string(input, decoding)?, decoding)?;
+                    self.text.name(take_string(input, decoding)?, decoding)?;
                     self.value(*value, input, decoding, depth + 1)
                 })?;
                 self.text.push(b'}');
@@ -97,7 +96,7 @@ impl TextWriter<'_> {
             Kind::Record(fields) => {
                 self.text.push(b'{');
                 for field in fields {
-                    self.name(&field.name, decoding)?;
+                    self.text.name(&field.name, decoding)?;
                     self.value(field.type_id, input, decoding, depth + 1)?;
                 }
                 self.text.push(b'}');
@@ -111,35 +110,12 @@ impl TextWriter<'_> {
                     return self.value(branches[index], input, decoding, depth);
                 }
                 self.text.push(b'{');
-                self.name(&definition.branch_names(branches)[index], decoding)?;
+                self.text.name(&definition.branch_names(branches)[index], decoding)?;
                 self.value(branches[index], input, decoding, depth + 1)?;
                 self.text.push(b'}');
             }
         }
         Ok(())
-    }
-
-    fn word(&mut self, word: impl ToString) {
-        self.text.extend_from_slice(word.to_string().as_bytes());
-    }
-
-    fn string(&mut self, text: &str, decoding: &mut Decoding) -> Result<()> {
-        let before = self.text.len();
-        put_string(&mut self.text, text);
-        decoding.spend_text(self.text.len() - before)
-    }
-
-    fn name(&mut self, name: &str, decoding: &mut Decoding) -> Result<()> {
-        self.separate();
-        self.string(name, decoding)?;
-        self.text.push(b':');
-        Ok(())
-    }
-
-    fn separate(&mut self) {
-        if !matches!(self.text.last(), Some(b'[' | b'{')) {
-            self.text.push(b',');
-        }
     }
 }
 
@@ -174,7 +150,7 @@ impl TextReader<'_> {
             Kind::Bytes => put_bytes(out, &base64(json)?),
             Kind::Fixed(_) => out.extend_from_slice(&base64(json)?),
             Kind::String => put_bytes(out, json.string()?.as_bytes()),
-            Kind::Enum { symbols, .. } => {
+            Kind::Enum(symbols) => {
                 let symbol = json.string()?;
                 put_long(
                     out,
@@ -190,7 +166,7 @@ impl TextReader<'_> {
                 let mut items = Items::default();
                 json.object(|json, key| {
                     items.push(|out| {
-                        put_bytes(out, key.as_bytes());
+                        put_bytes(out, key.text.as_bytes());
                         self.value(*value, json, out, depth + 1)
                     })
                 })?;
@@ -211,8 +187,10 @@ impl TextReader<'_> {
                 } else {
                     json.object(|json, name| {
                         let names = self.definition.branch_names(branches);
-                        let index =
-                            names.iter().position(|branch| branch == name).ok_or_else(unfit)?;
+                        let index = names
+                            .iter()
+                            .position(|branch| *branch == name.text)
+                            .ok_or_else(unfit)?;
                         put_long(out, index as i64);
                         self.value(branches[index], json, out, depth + 1)
                     })?;

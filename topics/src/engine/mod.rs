@@ -1,3 +1,5 @@
+mod schemas;
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -17,7 +19,7 @@ use crate::ownership::Ownership;
 use crate::partition::Ledger;
 use crate::shared::Shared;
 use crate::topic::TopicRecord;
-use crate::{Error, Namespaces, Result, Settings, Topic, tiering};
+use crate::{Error, Namespaces, Registry, Result, Settings, Topic, tiering};
 
 const MAX_PARTITIONS: u32 = 4096;
 const MAX_CLIENT_NAME_BYTES: usize = 1024;
@@ -28,6 +30,8 @@ const CONCURRENT_RECOVERIES: usize = 8;
 pub struct Engine {
     shared: Arc<Shared>,
     topics: RwLock<BTreeMap<TopicName, std::result::Result<Arc<Topic>, Unavailable>>>,
+    /// The schemas of topics that do not exist yet.
+    reserved: RwLock<BTreeMap<TopicName, Arc<Registry>>>,
     /// Held while a topic is made or deleted.
     changing: tokio::sync::Mutex<()>,
     stopped: DropGuard,
@@ -75,6 +79,7 @@ impl Engine {
         let engine = Self {
             shared: shared.clone(),
             topics: RwLock::default(),
+            reserved: RwLock::new(schemas::load_reserved(&shared)?),
             changing: Default::default(),
             stopped,
         };
@@ -223,15 +228,12 @@ impl Engine {
         if self.stopped.token().is_cancelled() {
             return Err(Error::Closed);
         }
-        let record = TopicRecord {
-            name: name.clone(),
-            life: self.shared.next_id()?,
-            partitions,
-            table: None,
-        };
+        let (reserved, closed) =
+            (self.reserved.read().get(&name).cloned(), self.stopped.token().child_token());
         let topic =
-            Topic::create(self.shared.clone(), record, self.stopped.token().child_token()).await?;
-        self.topics.write().insert(name, Ok(topic.clone()));
+            Topic::create(self.shared.clone(), name.clone(), partitions, reserved, closed).await?;
+        self.topics.write().insert(name.clone(), Ok(topic.clone()));
+        self.reserved.write().remove(&name);
         Ok(topic)
     }
 
@@ -259,6 +261,7 @@ impl Engine {
             }
         }
         self.topics.write().remove(name);
+        self.reserved.write().remove(name);
         Ok(())
     }
 

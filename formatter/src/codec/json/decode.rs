@@ -1,0 +1,191 @@
+use super::layout::{Layout, Punctuation};
+use super::order::{Order, Place};
+use super::scalar::{Candidates, Scalar};
+use super::string;
+use crate::codec::avro::plan::{Field, Node, Record};
+use crate::codec::json_syntax::{JsonReader, Name, Token};
+use crate::codec::{Decoding, Result, scalars};
+use crate::columns::builder::Sink;
+
+pub(super) fn document(root: &Node, text: &str, sink: Sink, decoding: &mut Decoding) -> Result<()> {
+    let (mut json, layout) = (JsonReader::new(text), Layout::of(text));
+    if matches!(root, Node::Record(_)) && json.peek() != Token::Object {
+        return Err(json.expected("an object"));
+    }
+    decoding.note(layout.0);
+    let mut again = Vec::with_capacity(text.len());
+    let mut decoder = Decoder {
+        again: Punctuation::new(&mut again, layout),
+        order: Order::default(),
+        decoding,
+        length: text.len(),
+    };
+    decoder.value(root, &mut json, sink)?;
+    decoder.again.finish();
+    decoding.exact_if(again == text.as_bytes());
+    json.end()
+}
+
+struct Decoder<'a> {
+    /// What the encoder will write.
+    again: Punctuation<'a>,
+    order: Order,
+    decoding: &'a mut Decoding,
+    /// Of the payload.
+    length: usize,
+}
+
+impl Decoder<'_> {
+    fn value(&mut self, node: &Node, json: &mut JsonReader, mut sink: Sink) -> Result<()> {
+        if self.again.out.len() > self.length {
+            // It cannot match any more, and a wrong guess at the indent would make it grow fast.
+            self.decoding.exact_if(false);
+            self.again.out.clear();
+        }
+        if json.take_null() {
+            self.again.out.extend_from_slice(b"null");
+            sink.null();
+            return Ok(());
+        }
+        match (node, json.peek()) {
+            (Node::Optional { value, .. }, _) => self.value(value, json, sink)?,
+            (Node::Record(record), Token::Object) => self.record(record, json, sink)?,
+            (Node::Array(item), Token::Array) => {
+                self.again.open(b'[');
+                json.array(|json| {
+                    self.decoding.spend(sink.item_width())?;
+                    self.again.before_item();
+                    self.value(item, json, sink.item())
+                })?;
+                self.again.close(b']');
+                sink.end_list();
+            }
+            (Node::Map(value), Token::Object) => {
+                self.again.open(b'{');
+                json.object(|json, key| {
+                    self.decoding.spend(sink.item_width())?;
+                    self.name(key);
+                    self.value(value, json, sink.entry(&key.text))
+                })?;
+                self.again.close(b'}');
+                self.decoding.exact_if(sink.end_map());
+            }
+            (Node::Union { branches, .. }, _) => match self.branch_for(branches, json)? {
+                Some(index) => {
+                    self.value(&branches[index].node, json, sink.member(index))?;
+                    sink.end_struct();
+                }
+                None => json.raw_value().map(|_| scalars::put_unfit(sink, self.decoding))?,
+            },
+            (Node::Text(_), _) => {
+                let text = json.raw_value()?;
+                self.again.out.extend_from_slice(text.as_bytes());
+                sink.string(text);
+            }
+            _ => {
+                let token = json.raw_value()?;
+                match Scalar::read(node, token, self.again.layout) {
+                    Some((scalar, spellings)) => {
+                        scalar.store(sink, self.decoding);
+                        self.spell(&scalar, token, spellings);
+                    }
+                    None => scalars::put_unfit(sink, self.decoding),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, record: &Record, json: &mut JsonReader, mut sink: Sink) -> Result<()> {
+        let mut place = Place::start(record);
+        self.again.open(b'{');
+        json.object(|json, name| {
+            let expected = self.order.expected(place);
+            let is_expected =
+                record.fields.get(expected).is_some_and(|field| field.name == name.text);
+            let Some(index) = is_expected
+                .then_some(expected)
+                .or_else(|| record.indexes.get(&*name.text).copied())
+            else {
+                self.decoding.exact_if(false);
+                return json.raw_value().map(drop);
+            };
+            self.decoding.exact_if(!sink.has_member(index));
+            self.note_next(place, index);
+            place = Place::after(record, index);
+            self.name(name);
+            self.value(&record.fields[index].node, json, sink.member(index))
+        })?;
+        self.note_next(place, record.fields.len());
+        self.again.close(b'}');
+        sink.end_struct();
+        Ok(())
+    }
+
+    #[inline]
+    fn note_next(&mut self, place: Place, next: usize) {
+        self.decoding.note_choice(next as u64, self.order.expected(place) as u64);
+        self.order.learn(place, next);
+    }
+
+    #[inline]
+    fn name(&mut self, name: &Name) {
+        self.again.before_item();
+        self.spell(
+            &Scalar::Text(name.text.as_ref().into()),
+            name.token,
+            super::scalar::candidates(string::DIALECTS),
+        );
+        self.again.after_name();
+    }
+
+    /// Writes a value in the first spelling that gives `token`, trying the last one used first.
+    #[inline]
+    fn spell(&mut self, scalar: &Scalar, token: &str, spellings: Candidates) {
+        let out = &mut *self.again.out;
+        let Some(habit) = scalar.habit() else { return scalar.write(out, 0) };
+        let start = out.len();
+        for spelling in [self.decoding.habit(habit)].into_iter().chain(spellings) {
+            scalar.write(out, spelling);
+            if &out[start..] == token.as_bytes() {
+                return self.decoding.note_habit(habit, spelling);
+            }
+            out.truncate(start);
+        }
+        self.decoding.exact_if(false);
+    }
+
+    /// JSON does not name a union's branch. The first that a value naturally belongs to is taken,
+    /// or else the first that it fits at all.
+    fn branch_for(&mut self, branches: &[Field], json: &JsonReader) -> Result<Option<usize>> {
+        self.decoding.spend(branches.len())?;
+        let mut ahead = json.clone();
+        let (kind, token) = (ahead.peek(), ahead.raw_value()?);
+        let mut names = Vec::new();
+        if kind == Token::Object {
+            JsonReader::new(token)
+                .object(|json, name| json.raw_value().map(|_| names.push(name.text.to_string())))?;
+        }
+        self.decoding.spend(branches.len() * (names.len() + token.len() / 64))?;
+        let rank = |node: &Node| match (node, kind) {
+            (Node::Record(record), Token::Object) => {
+                Some(if names.iter().all(|name| record.indexes.contains_key(name)) { 0 } else { 2 })
+            }
+            (Node::Map(_), Token::Object) | (Node::Array(_), Token::Array) => Some(1),
+            (Node::Text(_), _) => Some(if kind == Token::Object { 1 } else { 3 }),
+            _ => Scalar::read(node, token, self.again.layout).map(|(scalar, _)| {
+                match (scalar, kind) {
+                    (Scalar::Text(_), Token::String) | (Scalar::Boolean(_), _) => 0,
+                    (Scalar::Integer(_), Token::Word) if !token.contains(['.', 'e', 'E']) => 0,
+                    (Scalar::Text(_) | Scalar::Integer(_), _)
+                    | (Scalar::Float(_), Token::String) => 2,
+                    _ => 1,
+                }
+            }),
+        };
+        Ok((0..branches.len())
+            .filter_map(|index| Some((rank(&branches[index].node)?, index)))
+            .min()
+            .map(|(_, index)| index))
+    }
+}

@@ -1,0 +1,45 @@
+//! Which member of an object comes next.
+//!
+//! A member is expected to be followed by the one that followed it last in this message, or else
+//! by the schema's next. So a writer's own order is noted once, however many objects have it.
+
+use crate::codec::avro::plan::Record;
+
+#[derive(Debug, Default)]
+pub(super) struct Order {
+    /// By place. It stays empty while the schema's order holds.
+    successors: Vec<Option<u16>>,
+}
+
+/// Before a record's first member, or after one of them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    index: usize,
+    /// The member that the schema has next. The number of members stands for the end.
+    schema_next: usize,
+}
+
+impl Place {
+    pub(super) fn start(record: &Record) -> Self {
+        Self { index: record.first_place, schema_next: 0 }
+    }
+
+    pub(super) fn after(record: &Record, member: usize) -> Self {
+        Self { index: record.first_place + 1 + member, schema_next: member + 1 }
+    }
+}
+
+impl Order {
+    #[inline]
+    pub(super) fn expected(&self, place: Place) -> usize {
+        self.successors.get(place.index).copied().flatten().map_or(place.schema_next, usize::from)
+    }
+
+    #[inline]
+    pub(super) fn learn(&mut self, place: Place, next: usize) {
+        if next != self.expected(place) {
+            self.successors.resize(self.successors.len().max(place.index + 1), None);
+            self.successors[place.index] = Some(next as u16);
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! One value that fills one column: how it is read, stored, loaded and spelt.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::layout::Layout;
+use super::{number, string, time};
+use crate::codec::avro::decimal::Decimal;
+use crate::codec::avro::plan::Node;
+use crate::codec::json_syntax::{JsonReader, is_number};
+use crate::codec::scalars::{self, NANOS_PER_DAY, TimeUnit};
+use crate::codec::{Decoding, Habit, Notes, Result};
+use crate::columns::builder::Sink;
+use crate::columns::view::Cell;
+
+// An integer's spellings.
+const DIGITS: u64 = 0;
+const QUOTED_DIGITS: u64 = 1;
+/// Java's `char`, whose schema says int.
+const CHARACTER: u64 = 2;
+
+/// After the string dialects: text without quotes, such as a `BigDecimal` or an enum's value.
+const UNQUOTED: u64 = 5;
+/// Bytes as text have the string dialects, plus one.
+const BASE64: u64 = 0;
+
+#[derive(Debug)]
+pub(super) enum Scalar<'a> {
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    Text(Cow<'a, str>),
+    Bytes(Cow<'a, [u8]>),
+    Time(time::Kind, i128),
+    Decimal(Decimal, i128),
+}
+
+/// The spellings that a token may have.
+pub(super) type Candidates = [u64; 6];
+
+pub(super) fn candidates<const N: usize>(spellings: [u64; N]) -> Candidates {
+    std::array::from_fn(|index| spellings[index.min(N - 1)])
+}
+
+/// The column that a node has, as far as JSON cares.
+enum Column {
+    Boolean,
+    Integer { may_be_character: bool },
+    Float { is_narrow: bool },
+    Text,
+    Bytes,
+    Time(time::Kind),
+    Decimal(Decimal),
+}
+
+impl Column {
+    #[inline]
+    fn of(node: &Node) -> Option<Self> {
+        Some(match node {
+            Node::Boolean => Self::Boolean,
+            Node::Int | Node::Long => Self::Integer { may_be_character: matches!(node, Node::Int) },
+            Node::Float | Node::Double => Self::Float { is_narrow: matches!(node, Node::Float) },
+            Node::String | Node::Enum(_) | Node::Uuid => Self::Text,
+            Node::Decimal(decimal) if decimal.is_text() => Self::Text,
+            Node::Decimal(decimal) => Self::Decimal(*decimal),
+            Node::Bytes | Node::Fixed(_) => Self::Bytes,
+            Node::Date => Self::Time(time::Kind::Date),
+            Node::TimeOfDay(unit) => Self::Time(time::Kind::TimeOfDay(*unit)),
+            Node::Timestamp(unit) => Self::Time(time::Kind::Timestamp(*unit)),
+            _ => return None,
+        })
+    }
+}
+
+impl<'a> Scalar<'a> {
+    /// `token` is one whole JSON value, and not null. `None` if it fits in no known spelling.
+    #[inline]
+    pub(super) fn read(node: &Node, token: &'a str, layout: Layout) -> Option<(Self, Candidates)> {
+        let is_quoted = token.starts_with('"');
+        let text = || {
+            if is_quoted {
+                JsonReader::new(token).string().ok()
+            } else {
+                (!token.starts_with(['[', '{'])).then_some(token.into())
+            }
+        };
+        Some(match Column::of(node)? {
+            Column::Boolean => (Self::Boolean(token.parse().ok()?), candidates([0])),
+            Column::Integer { may_be_character } => {
+                let text = text()?;
+                let value = match text.chars().next().filter(|first| first.len_utf8() == text.len())
+                {
+                    Some(character) if is_quoted && may_be_character => u32::from(character).into(),
+                    _ => text
+                        .parse()
+                        .ok()
+                        .or_else(|| number::read_decimal(&text, 0)?.try_into().ok())?,
+                };
+                (Self::Integer(value), candidates([DIGITS, QUOTED_DIGITS, CHARACTER]))
+            }
+            Column::Float { is_narrow } => return read_float(&text()?, token, is_narrow),
+            Column::Text => (
+                Self::Text(text()?),
+                if is_quoted { candidates(string::DIALECTS) } else { candidates([UNQUOTED]) },
+            ),
+            Column::Bytes => {
+                let text = text().filter(|_| is_quoted)?;
+                match BASE64_STANDARD.decode(&*text).ok().filter(|_| layout != Layout::PYTHON) {
+                    Some(bytes) => (Self::Bytes(bytes.into()), candidates([BASE64])),
+                    None => (
+                        Self::Bytes(text.into_owned().into_bytes().into()),
+                        candidates(string::DIALECTS.map(|dialect| dialect + 1)),
+                    ),
+                }
+            }
+            Column::Time(kind) => {
+                let (nanos, spellings) = time::read(kind, token)?;
+                let whole_days = nanos.checked_sub(nanos.rem_euclid(NANOS_PER_DAY))?;
+                (
+                    Self::Time(kind, if kind == time::Kind::Date { whole_days } else { nanos }),
+                    candidates(spellings),
+                )
+            }
+            Column::Decimal(decimal) => {
+                let unscaled = number::read_decimal(&text()?, decimal.scale)?;
+                (
+                    Self::Decimal(decimal, unscaled),
+                    candidates(number::decimal_spellings(token, decimal.scale)),
+                )
+            }
+        })
+    }
+
+    #[inline]
+    pub(super) fn store(&self, sink: Sink, decoding: &mut Decoding) {
+        match *self {
+            Self::Boolean(value) => sink.boolean(value),
+            Self::Integer(value) => sink.long(value),
+            Self::Float(value) => sink.double(value),
+            Self::Text(ref text) => sink.string(text),
+            Self::Bytes(ref bytes) => sink.binary(bytes),
+            Self::Decimal(decimal, unscaled) => {
+                decimal.put_unscaled(Some(unscaled), sink, decoding)
+            }
+            Self::Time(time::Kind::Date, nanos) => scalars::put_date(
+                (nanos / NANOS_PER_DAY).try_into().unwrap_or(i64::MAX),
+                sink,
+                decoding,
+            ),
+            Self::Time(time::Kind::TimeOfDay(_), nanos) => {
+                scalars::put_time_of_day(nanos, TimeUnit::Nanos, sink, decoding)
+            }
+            Self::Time(time::Kind::Timestamp(_), nanos) => {
+                scalars::put_timestamp(nanos, TimeUnit::Nanos, sink, decoding)
+            }
+        }
+    }
+
+    /// `None` for a node that has no such column.
+    #[inline]
+    pub(super) fn load(node: &Node, value: Cell<'a>, notes: &mut Notes) -> Result<Option<Self>> {
+        let Some(column) = Column::of(node) else { return Ok(None) };
+        Ok(Some(match column {
+            Column::Boolean => Self::Boolean(value.boolean()?),
+            Column::Integer { .. } => Self::Integer(value.long()?),
+            Column::Float { .. } => Self::Float(value.double()?),
+            Column::Text => Self::Text(value.string()?.into()),
+            Column::Bytes => Self::Bytes(value.binary()?.into()),
+            Column::Decimal(decimal) => Self::Decimal(decimal, value.decimal()?),
+            Column::Time(kind @ time::Kind::Date) => {
+                Self::Time(kind, i128::from(value.date()?) * NANOS_PER_DAY)
+            }
+            Column::Time(kind) => {
+                Self::Time(kind, scalars::get_time(value, TimeUnit::Nanos, notes)?)
+            }
+        }))
+    }
+
+    /// `None` for what has one spelling.
+    #[inline]
+    pub(super) fn habit(&self) -> Option<Habit> {
+        match self {
+            Self::Boolean(_) => None,
+            Self::Integer(_) => Some(Habit::JsonInteger),
+            Self::Float(_) => Some(Habit::JsonNumber),
+            Self::Text(_) => Some(Habit::JsonText),
+            Self::Bytes(_) => Some(Habit::JsonBytes),
+            Self::Time(..) => Some(Habit::JsonTime),
+            Self::Decimal(..) => Some(Habit::JsonDecimal),
+        }
+    }
+
+    /// Writes nothing for a value that the spelling cannot show.
+    #[inline]
+    pub(super) fn write(&self, out: &mut Vec<u8>, spelling: u64) {
+        match (self, spelling) {
+            (Self::Boolean(value), _) => {
+                out.extend_from_slice(if *value { b"true" } else { b"false" })
+            }
+            (Self::Integer(value), DIGITS) => {
+                out.extend_from_slice(itoa::Buffer::new().format(*value).as_bytes())
+            }
+            (Self::Integer(value), QUOTED_DIGITS) => number::put(out, format_args!("\"{value}\"")),
+            (Self::Integer(value), _) => {
+                if let Some(character) = u32::try_from(*value).ok().and_then(char::from_u32) {
+                    string::write(out, character.encode_utf8(&mut [0; 4]), string::JAVA);
+                }
+            }
+            (Self::Float(value), _) => number::write_float(out, *value, spelling),
+            (Self::Text(text), UNQUOTED) => out.extend_from_slice(text.as_bytes()),
+            (Self::Text(text), dialect) => string::write(out, text, dialect),
+            (Self::Bytes(bytes), BASE64) => {
+                number::put(out, format_args!("\"{}\"", BASE64_STANDARD.encode(bytes)))
+            }
+            (Self::Bytes(bytes), _) => {
+                string::write(out, &String::from_utf8_lossy(bytes), spelling - 1)
+            }
+            (Self::Time(kind, nanos), _) => drop(time::write(out, *kind, *nanos, spelling)),
+            (Self::Decimal(decimal, unscaled), _) => {
+                number::write_decimal(out, *unscaled, *decimal, spelling)
+            }
+        }
+    }
+}
+
+/// A float's column holds what Avro's would, unless the writer had more digits, as Python has.
+fn read_float<'a>(text: &str, token: &str, is_narrow: bool) -> Option<(Scalar<'a>, Candidates)> {
+    if !is_number(text) && !["NaN", "Infinity", "-Infinity"].contains(&text) {
+        return None;
+    }
+    if is_narrow {
+        let (narrow, spellings) = (
+            Scalar::Float(text.parse::<f32>().ok()?.into()),
+            number::float_spellings(token, number::NARROW),
+        );
+        let spells_token = |spelling: &u64| {
+            let mut written = Vec::new();
+            narrow.write(&mut written, *spelling);
+            written == token.as_bytes()
+        };
+        if spellings.iter().any(spells_token) {
+            return Some((narrow, candidates(spellings)));
+        }
+    }
+    Some((Scalar::Float(text.parse().ok()?), candidates(number::float_spellings(token, 0))))
+}

@@ -1,0 +1,177 @@
+//! How each writer spells a date or a time. Values are nanoseconds since 1970, or since midnight.
+//! A spelling's number is noted, and so is frozen.
+
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use lakebed_protocol::wire;
+
+use super::number::put;
+use crate::codec::scalars::{NANOS_PER_DAY, NANOS_PER_SECOND, TimeUnit};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Date,
+    TimeOfDay(TimeUnit),
+    Timestamp(TimeUnit),
+}
+
+// A spelling: one of these forms, then four bits of digits, then the zone's minutes in zigzag.
+/// An integer in the schema's unit.
+const COUNT: u64 = 0;
+/// Java's `Instant`: `1700000000.123456789`.
+const SECONDS: u64 = 1;
+/// Java's local types: `[2023,11,14,1,2,3]`.
+const PARTS: u64 = 2;
+/// RFC 3339, as Go writes it.
+const ZONED: u64 = 3;
+/// ISO 8601 without a zone: a date, a time of day, or both.
+const LOCAL: u64 = 4;
+const FORM_MASK: u64 = 7;
+/// Of the fraction of a second. 0 means as few as it needs.
+const DIGITS_SHIFT: u32 = 3;
+const ZONE_SHIFT: u32 = 7;
+
+impl Kind {
+    fn nanos_per_count(self) -> i128 {
+        match self {
+            Self::Date => NANOS_PER_DAY,
+            Self::TimeOfDay(unit) | Self::Timestamp(unit) => match unit {
+                TimeUnit::Millis => 1_000_000,
+                TimeUnit::Micros => 1000,
+                TimeUnit::Nanos => 1,
+            },
+        }
+    }
+}
+
+fn nanos_of(time: NaiveDateTime) -> i128 {
+    i128::from(time.and_utc().timestamp()) * NANOS_PER_SECOND + i128::from(time.nanosecond())
+}
+
+fn from_nanos(nanos: i128) -> Option<NaiveDateTime> {
+    let seconds = nanos.div_euclid(NANOS_PER_SECOND).try_into().ok()?;
+    Some(DateTime::from_timestamp(seconds, nanos.rem_euclid(NANOS_PER_SECOND) as u32)?.naive_utc())
+}
+
+/// A token's value, and the two spellings that it may have.
+pub(super) fn read(kind: Kind, token: &str) -> Option<(i128, [u64; 2])> {
+    if let Some(text) = token.strip_prefix('"').and_then(|text| text.strip_suffix('"')) {
+        return read_text(kind, text);
+    }
+    if let Some(parts) = token.strip_prefix('[').and_then(|parts| parts.strip_suffix(']')) {
+        let parts = parts
+            .split(',')
+            .take(8)
+            .map(|part| part.trim().parse().ok())
+            .collect::<Option<Vec<u32>>>()?;
+        return Some((nanos_of(from_parts(kind, &parts)?), [PARTS; 2]));
+    }
+    match token.parse::<i64>() {
+        Ok(count) => Some((i128::from(count) * kind.nanos_per_count(), [COUNT; 2])),
+        Err(_) if matches!(kind, Kind::Timestamp(_)) => {
+            Some((super::number::read_decimal(token, 9)?, [SECONDS; 2]))
+        }
+        Err(_) => None,
+    }
+}
+
+fn from_parts(kind: Kind, parts: &[u32]) -> Option<NaiveDateTime> {
+    let (date, time) = match (kind, parts) {
+        (Kind::TimeOfDay(_), _) => (DateTime::UNIX_EPOCH.date_naive(), parts),
+        (_, [year, month, day, time @ ..]) => {
+            (NaiveDate::from_ymd_opt((*year).try_into().ok()?, *month, *day)?, time)
+        }
+        _ => return None,
+    };
+    let part = |index: usize| time.get(index).copied().unwrap_or(0);
+    date.and_hms_nano_opt(part(0), part(1), part(2), part(3)).filter(|_| time.len() <= 4)
+}
+
+fn read_text(kind: Kind, text: &str) -> Option<(i128, [u64; 2])> {
+    let digits = text
+        .split_once('.')
+        .map_or(0, |(_, fraction)| fraction.bytes().take(9).take_while(u8::is_ascii_digit).count());
+    let spellings = |form: u64| [form, form | (digits as u64) << DIGITS_SHIFT];
+    if let Kind::TimeOfDay(_) = kind {
+        return Some((
+            nanos_of(DateTime::UNIX_EPOCH.date_naive().and_time(text.parse().ok()?)),
+            spellings(LOCAL),
+        ));
+    }
+    if let Ok(zoned) = DateTime::parse_from_rfc3339(text) {
+        // A date is the day in its own zone.
+        let time = if kind == Kind::Date { zoned.naive_local() } else { zoned.naive_utc() };
+        let zone = wire::zigzag((zoned.offset().local_minus_utc() / 60).into());
+        return Some((nanos_of(time), spellings(ZONED | zone << ZONE_SHIFT)));
+    }
+    let local = text
+        .parse()
+        .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(NaiveTime::MIN)));
+    Some((nanos_of(local.ok()?), spellings(LOCAL)))
+}
+
+/// Writes nothing for a value that the spelling cannot show.
+pub(super) fn write(out: &mut Vec<u8>, kind: Kind, nanos: i128, spelling: u64) -> Option<()> {
+    let digits = (spelling >> DIGITS_SHIFT & 15) as usize;
+    match spelling & FORM_MASK {
+        COUNT => put(out, nanos / kind.nanos_per_count()),
+        SECONDS if nanos == 0 => put(out, "0.0"),
+        SECONDS => {
+            let (sign, size) = (if nanos < 0 { "-" } else { "" }, nanos.checked_abs()?);
+            put(
+                out,
+                format_args!("{sign}{}.{:09}", size / NANOS_PER_SECOND, size % NANOS_PER_SECOND),
+            );
+        }
+        PARTS => write_parts(out, kind, from_nanos(nanos)?),
+        ZONED => {
+            let zone = FixedOffset::east_opt(
+                wire::unzigzag(spelling >> ZONE_SHIFT).checked_mul(60)?.try_into().ok()?,
+            )?;
+            let time = from_nanos(nanos)?;
+            let local = if kind == Kind::Date { time } else { time.checked_add_offset(zone)? };
+            put(out, format_args!("\"{}T{}", local.date(), clock(local, digits)));
+            if zone.local_minus_utc() == 0 {
+                put(out, "Z\"")
+            } else {
+                put(out, format_args!("{zone}\""))
+            }
+        }
+        _ => match (kind, from_nanos(nanos)?) {
+            (Kind::Date, time) => put(out, format_args!("\"{}\"", time.date())),
+            (Kind::TimeOfDay(_), time) => put(out, format_args!("\"{}\"", clock(time, digits))),
+            (Kind::Timestamp(_), time) => {
+                put(out, format_args!("\"{}T{}\"", time.date(), clock(time, digits)))
+            }
+        },
+    }
+    Some(())
+}
+
+/// Java leaves out the seconds and the nanoseconds, from the end, where they are zero.
+fn write_parts(out: &mut Vec<u8>, kind: Kind, time: NaiveDateTime) {
+    let parts = [
+        time.year() as u32,
+        time.month(),
+        time.day(),
+        time.hour(),
+        time.minute(),
+        time.second(),
+        time.nanosecond(),
+    ];
+    let end = parts.iter().rposition(|part| *part != 0).map_or(0, |last| last + 1).max(5);
+    let shown = match kind {
+        Kind::Date => 0..3,
+        Kind::TimeOfDay(_) => 3..end,
+        Kind::Timestamp(_) => 0..end,
+    };
+    let parts: Vec<_> = parts[shown].iter().map(u32::to_string).collect();
+    put(out, format_args!("[{}]", parts.join(",")));
+}
+
+fn clock(time: NaiveDateTime, digits: usize) -> String {
+    let fraction = format!("{:09}", time.nanosecond());
+    let fraction =
+        if digits == 0 { fraction.trim_end_matches('0') } else { &fraction[..digits.min(9)] };
+    let point = if fraction.is_empty() { "" } else { "." };
+    format!("{:02}:{:02}:{:02}{point}{fraction}", time.hour(), time.minute(), time.second())
+}

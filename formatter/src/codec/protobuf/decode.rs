@@ -1,0 +1,148 @@
+use lakebed_protocol::Malformed;
+use lakebed_protocol::wire::{Fields, Value as Wire};
+
+use super::descriptor::{Field, Kind, Label};
+use super::grouping::{self, Occurrence};
+use super::plan::Node;
+use super::scalar::wrong_wire_type;
+use super::{ProtobufCodec, encode, text};
+use crate::codec::scalars::{self, NANOS_PER_SECOND, TimeUnit};
+use crate::codec::{Decoding, Habit, Result};
+use crate::columns::builder::Sink;
+
+impl ProtobufCodec {
+    /// `bytes` are a message's fields.
+    pub(super) fn decode_message(
+        &self,
+        node: &Node,
+        bytes: &[u8],
+        mut sink: Sink,
+        decoding: &mut Decoding,
+    ) -> Result<()> {
+        let (message, nodes) = match node {
+            Node::Message(id, nodes) => (&self.messages[*id], nodes),
+            Node::Text(id) => {
+                return text::decode(&self.messages, *id, bytes, decoding)
+                    .map(|text| sink.binary(&text));
+            }
+            Node::Timestamp => return decode_timestamp(bytes, sink, decoding),
+            Node::Scalar(_) => return Err(wrong_wire_type()),
+        };
+        let (found, order) =
+            grouping::group(message, bytes, decoding.habit(Habit::ProtobufOrder), decoding)?;
+        decoding.note_habit(Habit::ProtobufOrder, order);
+        let mut rest = &found[..];
+        for &index in &message.orders[order as usize] {
+            let pieces;
+            (pieces, rest) =
+                rest.split_at(rest.iter().take_while(|(other, _)| *other == index).count());
+            let field = &message.fields[index];
+            let decoded =
+                self.decode_field(field, &nodes[index], pieces, sink.member(index), decoding);
+            decoded.map_err(|error| Malformed::new(format_args!("{}: {error}", field.name)))?;
+        }
+        sink.end_struct();
+        Ok(())
+    }
+
+    #[inline]
+    fn decode_field(
+        &self,
+        field: &Field,
+        node: &Node,
+        pieces: &[Occurrence],
+        mut sink: Sink,
+        decoding: &mut Decoding,
+    ) -> Result<()> {
+        match (&field.label, node) {
+            (Label::Implicit, Node::Scalar(scalar)) => {
+                let zero = [(0, scalar.zero())];
+                // Only proto2's clients write a zero, but a PROTOBUF schema does not say which is which.
+                if pieces.last().is_none_or(|(_, piece)| *piece == zero[0].1) {
+                    decoding.note((!pieces.is_empty()).into());
+                }
+                self.decode_value(
+                    &field.kind,
+                    node,
+                    if pieces.is_empty() { &zero } else { pieces },
+                    sink,
+                    decoding,
+                )?;
+            }
+            (Label::Optional | Label::Implicit, _) if pieces.is_empty() => sink.null(),
+            (Label::Optional | Label::Implicit, _) => {
+                self.decode_value(&field.kind, node, pieces, sink, decoding)?
+            }
+            (Label::Repeated { is_packed }, _) => {
+                if let Some((_, first)) =
+                    pieces.first().filter(|_| encode::can_be_packed(&field.kind))
+                {
+                    decoding.note_choice(
+                        grouping::packed_content(&field.kind, *first).is_some().into(),
+                        (*is_packed).into(),
+                    );
+                }
+                grouping::for_each_item(&field.kind, pieces, decoding, |item, decoding| {
+                    decoding.spend(sink.item_width())?;
+                    self.decode_value(&field.kind, node, &[item], sink.item(), decoding)
+                })?;
+                sink.end_list();
+            }
+            (Label::Map(key_type), _) => {
+                for (_, entry) in pieces {
+                    decoding.spend(sink.item_width())?;
+                    let (key, value) =
+                        grouping::map_entry(key_type, &field.kind, *entry, decoding)?;
+                    let key = key_type.read_exactly(key, decoding)?;
+                    self.decode_value(
+                        &field.kind,
+                        node,
+                        &value,
+                        sink.entry(&key.to_text()),
+                        decoding,
+                    )?;
+                }
+                decoding.exact_if(sink.end_map());
+            }
+        }
+        Ok(())
+    }
+
+    /// `pieces` is not empty. Of a scalar, the last counts.
+    #[inline]
+    fn decode_value(
+        &self,
+        kind: &Kind,
+        node: &Node,
+        pieces: &[Occurrence],
+        sink: Sink,
+        decoding: &mut Decoding,
+    ) -> Result<()> {
+        decoding.exact_if(pieces.len() == 1);
+        match (node, pieces) {
+            (Node::Scalar(scalar), [.., (_, last)]) => {
+                scalar.read_exactly(*last, decoding).map(|value| value.store(sink))
+            }
+            _ => self.decode_message(node, &grouping::merged(kind, pieces)?, sink, decoding),
+        }
+    }
+}
+
+fn decode_timestamp(bytes: &[u8], sink: Sink, decoding: &mut Decoding) -> Result<()> {
+    let (mut seconds, mut nanos) = (0, 0);
+    for field in Fields(bytes) {
+        let field = field?;
+        match (field.number, field.value) {
+            (1, Wire::Varint(value)) => seconds = value as i64,
+            (2, Wire::Varint(value)) => nanos = value as i32,
+            (1 | 2, _) => return Err(wrong_wire_type()),
+            _ => {}
+        }
+    }
+    let (nanos, mut again) =
+        (i128::from(seconds) * NANOS_PER_SECOND + i128::from(nanos), Vec::new());
+    encode::put_timestamp(&mut again, nanos);
+    decoding.exact_if(again == bytes);
+    scalars::put_timestamp(nanos, TimeUnit::Nanos, sink, decoding);
+    Ok(())
+}

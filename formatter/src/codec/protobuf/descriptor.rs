@@ -1,0 +1,248 @@
+//! The message types of a schema, from a PROTOBUF_NATIVE schema's descriptors or from what a
+//! PROTOBUF schema says of its top-level fields.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use lakebed_protocol::{Malformed, Schema, SchemaType};
+use prost_reflect::prost::Message as _;
+use prost_reflect::prost_types::field_descriptor_proto::Type;
+use prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
+use prost_reflect::{DescriptorPool, FieldDescriptor, MessageDescriptor};
+use serde::Deserialize;
+
+use super::PARSING_INFO;
+use super::scalar::{Enum, Scalar};
+use crate::codec::Result;
+use crate::codec::avro::definition::Definition;
+
+pub(super) type MessageId = usize;
+pub(super) const ROOT: MessageId = 0;
+
+#[derive(Debug)]
+pub(super) struct Messages(Vec<Message>);
+
+#[derive(Debug, Default)]
+pub(super) struct Message {
+    pub(super) full_name: String,
+    /// In the order in which they are declared.
+    pub(super) fields: Vec<Field>,
+    /// Indexes of `fields`, in each of the orders that writers use: by number, and as Go does,
+    /// with the members of oneofs last.
+    pub(super) orders: [Vec<usize>; 2],
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub(super) name: String,
+    pub(super) number: u32,
+    pub(super) kind: Kind,
+    pub(super) label: Label,
+    pub(super) oneof: Option<i32>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    Scalar(Scalar),
+    Message(MessageId),
+    Group(MessageId),
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Label {
+    /// Null where it is not written.
+    Optional,
+    /// Its type's zero where it is not written.
+    Implicit,
+    Repeated {
+        is_packed: bool,
+    },
+    /// With this type of key. The field's own kind is the value's.
+    Map(Scalar),
+}
+
+impl std::ops::Index<MessageId> for Messages {
+    type Output = Message;
+
+    fn index(&self, id: MessageId) -> &Message {
+        &self.0[id]
+    }
+}
+
+fn invalid(error: impl std::fmt::Display) -> Malformed {
+    Malformed::new(format_args!("the Protobuf schema is not valid: {error}"))
+}
+
+impl Messages {
+    pub(super) fn of(schema: &Schema) -> Result<Self> {
+        match schema.properties.get(PARSING_INFO).filter(|_| schema.kind == SchemaType::Protobuf) {
+            Some(info) => Definition::parse(&schema.data)
+                .and_then(|_| Ok(Self(vec![from_parsing_info(info)?]))),
+            None => Converter::default().convert(root_descriptor(&schema.data)?),
+        }
+    }
+}
+
+impl Message {
+    fn new(full_name: &str, fields: Vec<Field>) -> Result<Self> {
+        let (mut names, mut numbers) = (HashSet::new(), HashSet::new());
+        let is_valid = |field: &&Field| {
+            (1..1 << 29).contains(&field.number)
+                && numbers.insert(field.number)
+                && names.insert(field.name.clone())
+        };
+        if fields.iter().take_while(is_valid).count() < fields.len() {
+            return Err(invalid(
+                "a field's number is out of range, or a number or a name comes twice",
+            ));
+        }
+        let mut orders = [(); 2].map(|()| (0..fields.len()).collect::<Vec<_>>());
+        orders[0].sort_by_key(|&index| fields[index].number);
+        orders[1].sort_by_key(|&index| (fields[index].oneof, fields[index].number));
+        Ok(Self { full_name: full_name.to_owned(), fields, orders })
+    }
+
+    pub(super) fn index_of(&self, number: u32) -> Option<usize> {
+        let by_number = &self.orders[0];
+        by_number
+            .binary_search_by_key(&number, |&index| self.fields[index].number)
+            .ok()
+            .map(|place| by_number[place])
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NativeSchema {
+    file_descriptor_set: String,
+    root_message_type_name: String,
+}
+
+fn root_descriptor(data: &[u8]) -> Result<MessageDescriptor> {
+    let schema: NativeSchema = serde_json::from_slice(data).map_err(invalid)?;
+    let set = BASE64_STANDARD.decode(schema.file_descriptor_set).map_err(invalid)?;
+    let mut files = FileDescriptorSet::decode(&*set).map_err(invalid)?.file;
+    // C++ repeats a file for each other that imports it.
+    let mut names = HashSet::new();
+    files.retain(|file: &FileDescriptorProto| names.insert(file.name.clone()));
+    let pool = DescriptorPool::from_file_descriptor_set(FileDescriptorSet { file: files })
+        .map_err(invalid)?;
+    let name = schema.root_message_type_name;
+    pool.get_message_by_name(&name)
+        .ok_or_else(|| invalid(format_args!("it has no message {name:?}")))
+}
+
+#[derive(Default)]
+struct Converter {
+    found: Vec<MessageDescriptor>,
+    ids: HashMap<String, MessageId>,
+    enums: HashMap<String, Arc<Enum>>,
+}
+
+impl Converter {
+    fn convert(mut self, root: MessageDescriptor) -> Result<Messages> {
+        self.id(root);
+        let mut messages = Vec::new();
+        while let Some(descriptor) = self.found.get(messages.len()).cloned() {
+            let declared = descriptor
+                .descriptor_proto()
+                .field
+                .iter()
+                .filter_map(|field| descriptor.get_field(field.number() as u32));
+            let fields = declared.map(|field| self.field(&field)).collect::<Result<_>>()?;
+            messages.push(Message::new(descriptor.full_name(), fields)?);
+        }
+        Ok(Messages(messages))
+    }
+
+    fn id(&mut self, descriptor: MessageDescriptor) -> MessageId {
+        *self.ids.entry(descriptor.full_name().to_owned()).or_insert_with(|| {
+            self.found.push(descriptor);
+            self.found.len() - 1
+        })
+    }
+
+    fn field(&mut self, field: &FieldDescriptor) -> Result<Field> {
+        let proto = field.field_descriptor_proto();
+        let (kind, label) = match field.kind().as_message().filter(|_| field.is_map()) {
+            Some(entry) => {
+                match [1, 2].map(|number| entry.get_field(number).map(|field| self.kind(&field))) {
+                    [
+                        Some(Kind::Scalar(key)),
+                        Some(value @ (Kind::Scalar(_) | Kind::Message(_))),
+                    ] if key.can_be_key() => (value, Label::Map(key)),
+                    _ => {
+                        return Err(invalid(format_args!(
+                            "the map {} has no valid key and value",
+                            field.name()
+                        )));
+                    }
+                }
+            }
+            None if field.is_list() => {
+                (self.kind(field), Label::Repeated { is_packed: field.is_packed() })
+            }
+            None if field.supports_presence() => (self.kind(field), Label::Optional),
+            None => (self.kind(field), Label::Implicit),
+        };
+        let oneof = proto.oneof_index.filter(|_| !proto.proto3_optional());
+        Ok(Field { name: field.name().to_owned(), number: field.number(), kind, label, oneof })
+    }
+
+    fn kind(&mut self, field: &FieldDescriptor) -> Kind {
+        match field.kind() {
+            prost_reflect::Kind::Message(message) if field.is_group() => {
+                Kind::Group(self.id(message))
+            }
+            prost_reflect::Kind::Message(message) => Kind::Message(self.id(message)),
+            prost_reflect::Kind::Enum(descriptor) => {
+                let values = descriptor
+                    .enum_descriptor_proto()
+                    .value
+                    .iter()
+                    .map(|value| (value.number(), value.name().to_owned()));
+                Kind::Scalar(Scalar::Enum(
+                    self.enums
+                        .entry(descriptor.full_name().to_owned())
+                        .or_insert_with(|| Arc::new(Enum::new(values)))
+                        .clone(),
+                ))
+            }
+            _ => Kind::Scalar(Scalar::of(field.field_descriptor_proto().r#type())),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct ParsingInfo {
+    number: u32,
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    label: String,
+}
+
+/// A nested message stays bytes, and an enum a number: the schema has no numbers for what is in
+/// them. Nor does it say which fields have presence, so an absent one reads as its getter would.
+fn from_parsing_info(json: &str) -> Result<Message> {
+    let field = |info: ParsingInfo| {
+        let kind = Type::from_str_name(&format!("TYPE_{}", info.kind))
+            .ok_or_else(|| invalid(format_args!("{} is not a type", info.kind)))?;
+        let label = match (&*info.label, kind) {
+            ("LABEL_REPEATED", _) => Label::Repeated { is_packed: true },
+            (_, Type::Message | Type::Group) => Label::Optional,
+            _ => Label::Implicit,
+        };
+        Ok(Field {
+            name: info.name,
+            number: info.number,
+            kind: Kind::Scalar(Scalar::of(kind)),
+            label,
+            oneof: None,
+        })
+    };
+    let fields: Vec<ParsingInfo> = serde_json::from_str(json).map_err(invalid)?;
+    Message::new("", fields.into_iter().map(field).collect::<Result<_>>()?)
+}

@@ -1,0 +1,221 @@
+//! Entries to rows. Whatever an entry holds, it becomes at least one row, and replays.
+
+mod parsed;
+mod rows;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::error::ArrowError;
+use lakebed_protocol::batch::Slot;
+use lakebed_protocol::entry::{self, Entry, Metadata, StoredEntry};
+use lakebed_protocol::wire::Fields;
+use lakebed_protocol::{Malformed, SchemaVersion};
+use parsed::Parsed;
+use rows::{Decoder, Rows};
+
+use crate::chunks::Chunks;
+use crate::envelope::builder::{Content, EntryValues, RowValues};
+use crate::envelope::message::{self, Message};
+use crate::envelope::recipe::{Form, Recipe};
+use crate::envelope::{Kind, template};
+use crate::{BoundSchema, Columns};
+
+/// How the messages of one schema version are read.
+#[derive(Clone, Debug)]
+pub enum SchemaChoice {
+    /// They have no schema.
+    Bytes,
+    Decode(Arc<BoundSchema>),
+    /// Their schema is unknown or broken, for this reason.
+    Undecodable(Malformed),
+}
+
+/// By schema version. `None` stands for the messages that name none.
+pub type SchemaChoices = HashMap<Option<SchemaVersion>, SchemaChoice>;
+
+/// The key under which [`RowWriter`] looks an entry's schema up.
+pub fn schema_version_of(entry: &[u8]) -> Option<SchemaVersion> {
+    SchemaVersion::from_wire(Metadata::of_entry(entry).ok()?.schema_version?)
+}
+
+/// Formats the entries of one partition.
+pub struct RowWriter<'a> {
+    decoders: HashMap<Option<SchemaVersion>, Decoder>,
+    chunks: Chunks,
+    rows: Rows<'a>,
+}
+
+impl<'a> RowWriter<'a> {
+    /// `columns` have been extended by every schema in `schemas`. Only `output` can make the
+    /// writer fail.
+    pub fn new(
+        partition: i32,
+        columns: &Columns,
+        schemas: &SchemaChoices,
+        output: &'a mut dyn FnMut(RecordBatch) -> Result<(), ArrowError>,
+    ) -> Self {
+        let decoders = schemas
+            .iter()
+            .map(|(version, choice)| (*version, Decoder::new(choice, columns)))
+            .collect();
+        Self { decoders, chunks: Chunks::default(), rows: Rows::new(partition, columns, output) }
+    }
+
+    /// Takes note of a chunk that has its row already, and whose message may end in a later entry.
+    pub fn recall_chunk(&mut self, stored: &StoredEntry) {
+        self.chunks.add(&stored.bytes);
+    }
+
+    pub fn push(&mut self, stored: &StoredEntry) -> Result<(), ArrowError> {
+        let rows = &mut self.rows;
+        let parsed = match Parsed::new(stored) {
+            Ok(parsed) => parsed,
+            Err(error) => return push_verbatim(rows, stored, error),
+        };
+        let unknown = || Decoder::Undecodable(Malformed::new("its schema is unknown"));
+        let (decoder, wire_payload) = (
+            self.decoders.entry(parsed.schema_version()).or_insert_with(unknown),
+            parsed.entry.payload,
+        );
+        if parsed.metadata.is_encrypted {
+            return push_opaque(rows, &parsed, Content::raw(Kind::Encrypted, wire_payload));
+        }
+        if parsed.metadata.is_chunk() {
+            let content =
+                match self.chunks.add(&stored.bytes).filter(|_| !matches!(decoder, Decoder::Bytes))
+                {
+                    Some(chunks) => decode_chunked(rows, &parsed, &chunks, decoder),
+                    None => Content::raw(Kind::Chunk, wire_payload),
+                };
+            return push_opaque(rows, &parsed, content);
+        }
+        let payload = parsed.inflate();
+        match payload
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|payload| Ok((payload, parsed.split(payload)?)))
+        {
+            Ok((payload, slots)) => push_messages(rows, parsed, payload, &slots, decoder),
+            Err(error) => push_opaque(rows, &parsed, Content::undecoded(wire_payload, error)),
+        }
+    }
+
+    pub fn finish(mut self) -> Result<(), ArrowError> {
+        self.rows.flush()
+    }
+}
+
+/// A last chunk's row has the columns of the whole message, and replays from its own bytes.
+fn decode_chunked<'p>(
+    rows: &mut Rows,
+    parsed: &Parsed<'p>,
+    chunks: &[bytes::Bytes],
+    decoder: &Decoder,
+) -> Content<'p> {
+    let payload = match parsed.assemble(chunks) {
+        Ok(payload) => payload,
+        Err(error) => return Content::undecoded(parsed.entry.payload, error),
+    };
+    rows.decoding.begin_entry(payload.len());
+    let Content { kind, schema, error, .. } =
+        rows.decode(&Message::read(&parsed.fields, message::OF_ENTRY), &payload, decoder);
+    Content { kind, schema, error, raw: Some(parsed.entry.payload) }
+}
+
+fn push_verbatim(
+    rows: &mut Rows,
+    stored: &StoredEntry,
+    error: Malformed,
+) -> Result<(), ArrowError> {
+    let entry = EntryValues {
+        position: stored.position,
+        checksum: crc32c::crc32c(&stored.bytes),
+        ..EntryValues::default()
+    };
+    let message = Message::default();
+    let mut row = whole(&message, Content::undecoded(&stored.bytes, error), &[]);
+    row.recipe.form = Form::Verbatim;
+    rows.push(&entry, row)
+}
+
+/// One row for a payload that stays as it was on the wire.
+fn push_opaque(rows: &mut Rows, parsed: &Parsed, content: Content) -> Result<(), ArrowError> {
+    let Entry { metadata, payload, .. } = parsed.entry;
+    let message = Message::read(&parsed.fields, message::OF_ENTRY);
+    let entry = parsed.values(Entry::checksum_of(metadata, payload), None);
+    rows.push(&entry, whole(&message, content, &parsed.template(&message, payload, &[])))
+}
+
+/// A row for each message. The entry will be replayed uncompressed.
+fn push_messages(
+    rows: &mut Rows,
+    mut parsed: Parsed,
+    payload: &[u8],
+    slots: &[Slot],
+    decoder: &Decoder,
+) -> Result<(), ArrowError> {
+    if parsed.metadata.compression() != Ok(None) {
+        parsed.fields.retain(|field| field.number != entry::field::COMPRESSION);
+    }
+    let metadata: Vec<u8> = parsed.fields.iter().flat_map(|field| field.raw).copied().collect();
+    let batch_size = parsed.metadata.batch_size;
+    let entry = parsed.values(Entry::checksum_of(&metadata, payload), batch_size);
+    rows.decoding.begin_entry(payload.len());
+
+    if batch_size.is_none() {
+        let message = Message::read(&parsed.fields, message::OF_ENTRY);
+        let content = rows.decode(&message, payload, decoder);
+        return rows
+            .push(&entry, whole(&message, content, &parsed.template(&message, payload, &[])));
+    }
+
+    let entry_template = parsed.template(&Message::default(), payload, slots);
+    let (mut fields, mut slot_template) = (Vec::new(), Vec::new());
+    for (index, slot) in slots.iter().enumerate() {
+        fields.clear();
+        fields.extend(Fields(slot.metadata).flatten());
+        let message = Message::read(&fields, message::OF_SLOT);
+        slot_template.clear();
+        template::of_slot(&mut slot_template, &fields, &message, slot.payload.len());
+
+        let consecutive_id = parsed.metadata.sequence_id.wrapping_add(index as u64);
+        let sequence_id = message.sequence_id.unwrap_or(consecutive_id);
+        let content = rows.decode(&message, slot.payload, decoder);
+        let recipe = Recipe {
+            form: Form::Slot,
+            schema: content.schema,
+            sequence_offset: sequence_id.wrapping_sub(consecutive_id) as i64,
+            entry_template: &entry_template,
+            slot_template: &slot_template,
+        };
+        rows.push(
+            &entry,
+            RowValues {
+                index_in_batch: index as i32,
+                sequence_id: Some(sequence_id),
+                message: &message,
+                content,
+                recipe,
+            },
+        )?;
+    }
+    Ok(())
+}
+
+/// The one row of an entry that is no batch, or is not split.
+fn whole<'a>(
+    message: &'a Message,
+    content: Content<'a>,
+    entry_template: &'a [u8],
+) -> RowValues<'a> {
+    let recipe = Recipe {
+        form: Form::Whole,
+        schema: content.schema,
+        sequence_offset: 0,
+        entry_template,
+        slot_template: &[],
+    };
+    RowValues { index_in_batch: -1, sequence_id: message.sequence_id, message, content, recipe }
+}

@@ -1,0 +1,123 @@
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
+use lakebed_protocol::Malformed;
+
+use super::SchemaChoice;
+use crate::codec::Decoding;
+use crate::columns::builder::{Builder, Route, Sink};
+use crate::envelope::Kind;
+use crate::envelope::builder::{Content, EntryValues, EnvelopeBuilder, RowValues};
+use crate::envelope::message::Message;
+use crate::{BoundSchema, Columns};
+
+/// Rows are handed on in batches of about this size.
+const BATCH_BYTES: usize = 4 << 20;
+
+pub(super) type Output<'a> = &'a mut dyn FnMut(RecordBatch) -> Result<(), ArrowError>;
+
+pub(super) enum Decoder {
+    Bytes,
+    Schema(Arc<BoundSchema>, Vec<Route>),
+    Undecodable(Malformed),
+}
+
+impl Decoder {
+    pub(super) fn new(choice: &SchemaChoice, columns: &Columns) -> Self {
+        match choice {
+            SchemaChoice::Bytes => Self::Bytes,
+            SchemaChoice::Undecodable(reason) => Self::Undecodable(reason.clone()),
+            SchemaChoice::Decode(schema) => match Route::to_members(&columns.0, &schema.bindings) {
+                Some(routes) => Self::Schema(schema.clone(), routes),
+                None => Self::Undecodable(Malformed::new("the table lacks its schema's columns")),
+            },
+        }
+    }
+}
+
+/// The rows that have not been handed on yet.
+pub(super) struct Rows<'a> {
+    partition: i32,
+    schema: SchemaRef,
+    record: Builder,
+    envelope: EnvelopeBuilder,
+    bytes: usize,
+    pub(super) decoding: Decoding,
+    output: Output<'a>,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(partition: i32, columns: &Columns, output: Output<'a>) -> Self {
+        let (schema, record) = (columns.row_schema(), Builder::of_struct(&columns.0));
+        Self {
+            partition,
+            schema,
+            record,
+            envelope: EnvelopeBuilder::new(),
+            bytes: 0,
+            decoding: Decoding::default(),
+            output,
+        }
+    }
+
+    /// Fills the next row's record columns, if the payload can be decoded.
+    pub(super) fn decode<'p>(
+        &mut self,
+        message: &Message,
+        payload: &'p [u8],
+        decoder: &Decoder,
+    ) -> Content<'p> {
+        let tombstone = || Content {
+            raw: Some(payload).filter(|payload| !payload.is_empty()),
+            ..Content::raw(Kind::Null, payload)
+        };
+        let (schema, routes) = match decoder {
+            Decoder::Schema(schema, routes)
+                if !message.is_null || schema.compiled.codec.decodes_tombstones() =>
+            {
+                (schema, routes)
+            }
+            Decoder::Bytes if !message.is_null => return Content::raw(Kind::Bytes, payload),
+            Decoder::Undecodable(reason) if !message.is_null => {
+                return Content::undecoded(payload, reason.clone());
+            }
+            _ => return tombstone(),
+        };
+        let (row, values_left) = (self.record.len(), self.decoding.values_left());
+        self.decoding.begin_message();
+        let sink = Sink::new(&mut self.record, routes);
+        if let Err(error) = schema.compiled.codec.decode(message, payload, sink, &mut self.decoding)
+        {
+            self.record.truncate(row);
+            return if message.is_null { tombstone() } else { Content::undecoded(payload, error) };
+        }
+        self.bytes += payload.len() + 8 * (values_left - self.decoding.values_left());
+        Content {
+            kind: if message.is_null { Kind::Null } else { Kind::Record },
+            schema: Some(schema.id()),
+            raw: Some(payload).filter(|_| !self.decoding.is_exact),
+            error: None,
+        }
+    }
+
+    /// Ends a row, whose record columns are filled if its content has a schema.
+    pub(super) fn push(&mut self, entry: &EntryValues, row: RowValues) -> Result<(), ArrowError> {
+        if row.content.schema.is_none() {
+            Sink::new(&mut self.record, &[]).null();
+        }
+        let needs_notes = row.content.schema.is_some() && row.content.raw.is_none();
+        let notes = if needs_notes { &self.decoding.notes[..] } else { &[] };
+        self.bytes += self.envelope.push(entry, row, notes)? + 8 * self.record.width();
+        if self.bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    pub(super) fn flush(&mut self) -> Result<(), ArrowError> {
+        if std::mem::take(&mut self.bytes) == 0 {
+            return Ok(());
+        }
+        let columns = self.envelope.finish(self.partition, self.record.finish_members()?)?;
+        (self.output)(RecordBatch::try_new(self.schema.clone(), columns)?)
+    }
+}

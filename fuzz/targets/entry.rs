@@ -1,0 +1,31 @@
+//! Frames, entries, their metadata, batches and codecs.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use lakebed_fuzz::{Table, tables};
+use lakebed_protocol::entry::{Entry, Metadata};
+use lakebed_protocol::{Schema, SchemaType, frame};
+
+static TABLES: LazyLock<Vec<Table>> =
+    LazyLock::new(|| tables([Schema::new(SchemaType::String, "")]));
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let mut framed =
+        bytes::BytesMut::from(&[&(input.len() as u32).to_be_bytes(), input].concat()[..]);
+    drop(frame::decode(&mut framed));
+    TABLES[0].replay(input);
+
+    // One byte for the size of the metadata finds whole entries far sooner than four.
+    let Some((metadata, payload)) =
+        input.split_first().and_then(|(size, rest)| rest.split_at_checked((*size).into()))
+    else {
+        return;
+    };
+    let mut entry = Vec::new();
+    Entry::write(&mut entry, metadata, payload);
+    let is_compressed =
+        Metadata::parse(metadata).is_ok_and(|metadata| metadata.compression() != Ok(None));
+    assert!(TABLES[0].replay(&entry) == entry || is_compressed);
+});

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Lints and builds the Java and Go producers of interop/, and the Protobuf code of all three clients.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+peers=${LAKEBED_CACHE:?run this through make}/peers
+sources=$(cat "scripts/$(basename "$0")" interop/java/* interop/go/* testdata/schemas/order.proto | cksum)
+[ "$sources" != "$(cat "$peers/built" 2>/dev/null)" ] || exit 0
+
+echo "Building the Java and Go producers in $peers"
+rm -rf "$peers"
+mkdir -p "$peers"/{java,python}
+generate() { protoc -I testdata/schemas "$@" order.proto; }
+
+cp interop/java/pom.xml "$peers/java"
+mvn --quiet --batch-mode -f "$peers/java/pom.xml" dependency:copy-dependencies \
+    -DincludeScope=runtime -DoutputDirectory=jars
+generate --java_out "$peers/java" --python_out "$peers/python"
+compile() { javac -encoding UTF-8 -proc:none -cp "$peers/java:$peers/java/jars/*" -d "$peers/java" "$@"; }
+compile -nowarn "$peers/java/lakebed/interop/Orders.java"
+compile -Xlint:all,-path,-classfile -Werror interop/java/*.java
+
+cp -r interop/go "$peers/go"
+go -C "$peers/go" build -o protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
+generate --plugin "$peers/go/protoc-gen-go" --go_out "$peers/go" --go_opt module=lakebed/interop
+[ -z "$(gofmt -d interop/go | tee /dev/stderr)" ]
+go -C "$peers/go" vet .
+go -C "$peers/go" build -o producers .
+
+echo "$sources" >"$peers/built"

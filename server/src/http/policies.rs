@@ -1,0 +1,142 @@
+//! The routes that read and write one policy each, with Pulsar's habits for it.
+
+use std::sync::Arc;
+
+use axum::extract::Query;
+use axum::extract::rejection::QueryRejection;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get};
+use axum::{Json, Router};
+use bytes::Bytes;
+use lakebed_policies::{Effective, Policies, UNSET};
+use lakebed_topics::Engine;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::paths::{NamespacePath, TopicPath};
+use super::{Answer, EngineState, json_body};
+
+pub(super) fn of_namespace() -> Router<Arc<Engine>> {
+    Router::new()
+        .route(
+            "/offloadThreshold",
+            Setting::new(|set| &mut set.offload_threshold_bytes, json!(UNSET)).of_namespace(),
+        )
+        .route(
+            "/offloadThresholdInSeconds",
+            Setting {
+                written: StatusCode::OK,
+                ..Setting::new(|set| &mut set.offload_threshold_seconds, json!(UNSET))
+            }
+            .of_namespace(),
+        )
+        .route(
+            "/offloadDeletionLagMs",
+            Setting::new(|set| &mut set.deletion_lag_millis, Value::Null).of_namespace(),
+        )
+        .route(
+            "/schemaCompatibilityStrategy",
+            Setting::new(|set| &mut set.schema_compatibility, json!(UNDEFINED)).of_namespace(),
+        )
+        .route(
+            "/isAllowAutoUpdateSchema",
+            Setting::new(|set| &mut set.allows_schema_auto_update, json!(true)).of_namespace(),
+        )
+        .route(
+            "/schemaValidationEnforced",
+            Setting::new(|set| &mut set.is_schema_enforced, json!(false)).of_namespace(),
+        )
+}
+
+pub(super) fn of_topic() -> Router<Arc<Engine>> {
+    let compatibility = Setting::new(|set| &mut set.schema_compatibility, Value::Null);
+    let enforcement = Setting::new(|set| &mut set.is_schema_enforced, json!(false));
+    Router::new()
+        .route(
+            "/schemaCompatibilityStrategy",
+            compatibility.of_topic(|applied| applied.schema_compatibility),
+        )
+        .route(
+            "/schemaValidationEnforced",
+            enforcement.of_topic(|applied| applied.is_schema_enforced),
+        )
+}
+
+/// Pulsar's name for a strategy that is inherited.
+pub(super) const UNDEFINED: &str = "UNDEFINED";
+
+#[derive(Clone)]
+struct Setting<T> {
+    field: fn(&mut Policies) -> &mut Option<T>,
+    /// What is read where it is not set. Null is an empty body.
+    unset: Value,
+    written: StatusCode,
+}
+
+#[derive(Deserialize)]
+struct Applied {
+    #[serde(default)]
+    applied: bool,
+}
+
+/// An empty body unsets a policy.
+fn written_value<T: DeserializeOwned>(body: &[u8]) -> Answer<Option<T>> {
+    let is_unset =
+        body.is_empty() || serde_json::from_slice::<&str>(body).is_ok_and(|text| text == UNDEFINED);
+    if is_unset { Ok(None) } else { json_body(body) }
+}
+
+impl<T: Clone + Serialize + DeserializeOwned + Send + 'static> Setting<T> {
+    fn new(field: fn(&mut Policies) -> &mut Option<T>, unset: Value) -> Self {
+        Self { field, unset, written: StatusCode::NO_CONTENT }
+    }
+
+    fn shown(&self, mut policies: Policies) -> Response {
+        match (self.field)(&mut policies) {
+            Some(value) => Json(value).into_response(),
+            None if self.unset.is_null() => ().into_response(),
+            None => Json(&self.unset).into_response(),
+        }
+    }
+
+    fn of_namespace(self) -> MethodRouter<Arc<Engine>> {
+        let Self { field, written, .. } = self;
+        let read = move |engine: EngineState, NamespacePath(name)| async move {
+            Answer::Ok(self.shown(engine.namespaces().policies(&name)?))
+        };
+        let write = move |engine: EngineState, NamespacePath(name), body: Bytes| async move {
+            let value = written_value(&body)?;
+            engine.change_policies(&name, |policies| *field(policies) = value).await?;
+            Answer::Ok(written)
+        };
+        get(read)
+            .put(write)
+            .post(write)
+            .delete(move |engine, name| write(engine, name, Bytes::new()))
+    }
+
+    fn of_topic(self, applied: fn(&Effective) -> T) -> MethodRouter<Arc<Engine>> {
+        let Self { field, written, .. } = self;
+        let read = move |engine: EngineState,
+                         TopicPath(name),
+                         query: Result<Query<Applied>, QueryRejection>| async move {
+            let own = engine.topic(&name)?.own_policies();
+            Answer::Ok(if query?.applied {
+                Json(applied(&engine.policies_of(&name))).into_response()
+            } else {
+                self.shown(own)
+            })
+        };
+        let write = move |engine: EngineState, TopicPath(name), body: Bytes| async move {
+            let value = written_value(&body)?;
+            engine.topic(&name)?.change_policies(|policies| *field(policies) = value).await?;
+            Answer::Ok(written)
+        };
+        get(read)
+            .put(write)
+            .post(write)
+            .delete(move |engine, name| write(engine, name, Bytes::new()))
+    }
+}

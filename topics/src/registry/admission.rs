@@ -1,0 +1,86 @@
+//! Which schemas, producers and consumers a topic takes.
+
+use std::sync::Arc;
+
+use lakebed_formatter::{check_can_read, check_schema};
+use lakebed_policies::Compatibility;
+use lakebed_protocol::{Malformed, Schema, SchemaType, SchemaVersion};
+
+use super::SchemaRecord;
+use crate::{Error, Result, Topic};
+
+pub(super) fn check(
+    new: &Schema,
+    known: &[Arc<SchemaRecord>],
+    strategy: Compatibility,
+) -> Result<()> {
+    if new.kind == SchemaType::None {
+        return Err(Error::BrokenSchema(Malformed::new("bytes need no schema")));
+    }
+    check_schema(new).map_err(Error::BrokenSchema)?;
+    for SchemaRecord { version, schema: old, .. } in known.iter().rev().map(Arc::as_ref) {
+        let refuse = |problem: String| {
+            Error::IncompatibleSchema(format!("under the strategy {strategy}, {problem}"))
+        };
+        if strategy == Compatibility::AlwaysIncompatible {
+            return Err(refuse("the topic's schema cannot change".to_owned()));
+        }
+        if strategy.is_backward() {
+            check_can_read(new, old).map_err(|error| {
+                refuse(format!("this schema must read version {}: {error}", version.0))
+            })?;
+        }
+        if strategy.is_forward() {
+            check_can_read(old, new).map_err(|error| {
+                refuse(format!("version {} must read this schema: {error}", version.0))
+            })?;
+        }
+        if !strategy.is_transitive() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl Topic {
+    /// The version that a producer with this schema, or with none, puts on its messages.
+    pub async fn admit_producer(&self, schema: Option<Schema>) -> Result<Option<SchemaVersion>> {
+        let (registry, policies) = (self.registry(), self.context.policies());
+        let refuse = |reason: &str| Err(Error::IncompatibleSchema(reason.to_owned()));
+        match schema {
+            None if policies.is_schema_enforced && registry.get(None).is_some() => {
+                refuse("the topic enforces its schema, and this producer has none")
+            }
+            None => Ok(None),
+            Some(schema) if policies.allows_schema_auto_update => {
+                registry.register(schema, policies.schema_compatibility).await.map(Some)
+            }
+            Some(schema) => match registry.find(&schema).await {
+                None => refuse("the topic lacks this schema, and takes new ones only by upload"),
+                found => Ok(found),
+            },
+        }
+    }
+
+    /// As in Pulsar, a consumer's schema becomes the topic's if it has neither one nor messages.
+    pub async fn admit_consumer(&self, schema: Schema) -> Result<()> {
+        let (registry, policies) = (self.registry(), self.context.policies());
+        let is_empty = self.partitions().iter().all(|partition| partition.last_message().is_none());
+        if is_empty && registry.get(None).is_none() && policies.allows_schema_auto_update {
+            return registry.register(schema, policies.schema_compatibility).await.map(drop);
+        }
+        // A consumer only reads, so only that direction matters.
+        let strategy = match policies.schema_compatibility {
+            Compatibility::AlwaysCompatible => Compatibility::AlwaysCompatible,
+            strategy if strategy.is_backward() && strategy.is_transitive() => {
+                Compatibility::BackwardTransitive
+            }
+            _ => Compatibility::Backward,
+        };
+        if registry.find(&schema).await.is_some() {
+            Ok(())
+        } else {
+            registry.check(&schema, strategy).await
+        }
+    }
+}
