@@ -6,7 +6,6 @@ make avro-files FOLDER=path
 import io
 import json
 import math
-import struct
 import sys
 import tempfile
 from datetime import UTC, datetime, time, timedelta
@@ -42,8 +41,9 @@ def agrees(column: Any, value: Any) -> bool:
     match column, value:
         case dict(), dict() if column.keys() == value.keys():
             return all(agrees(column[name], value[name]) for name in value)
-        case {"months": months, "days": days, "milliseconds": milliseconds}, bytes():
-            return (months, days, milliseconds) == struct.unpack("<III", value)
+        case {"months": months, "days": days, "milliseconds": milliseconds}, timedelta():
+            # fastavro counts a month as 30 days.
+            return bool(timedelta(30 * months + days, milliseconds=milliseconds) == value)
         case dict(), _:
             branches = [member for member in column.values() if member is not None]
             return len(branches) == 1 and agrees(branches[0], value)

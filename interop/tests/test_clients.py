@@ -99,7 +99,8 @@ RECORDS = {
     "java_local_date": value(date(2023, 11, 14)),
     "java_local_time": value(3723 * 10**6 + 4),
     "java_local_date_time": value(LOCAL),
-    "java_avro": JAVA_SALE,
+    # Its schema for a LocalDateTime has milliseconds.
+    "java_avro": JAVA_SALE | {"local": LOCAL.replace(microsecond=0)},
     "java_json": JAVA_SALE
     | {
         "date": MILLIS,
