@@ -17,27 +17,57 @@ pub(crate) const MAX_COLUMNS: usize = 10_000;
 /// Each row of a batch repeats the entry's metadata. This bounds the sum.
 pub(crate) const MAX_REPEATED_METADATA_BYTES: usize = 256 << 20;
 
-/// How many values in lists and maps, or words of text, an entry of `bytes` may expand to.
-pub(crate) fn max_values(bytes: usize) -> usize {
-    ((256 << 10) + bytes * 32).min(32 << 20)
+/// A field's aliases are compared with every column's names.
+pub(crate) const MAX_ALIASES: usize = 16;
+
+const MAX_NAME_BYTES: usize = 1024;
+const MAX_PATH_BYTES: usize = 4 << 20;
+
+/// How many values in lists and maps, or words of text, a message of `bytes` may expand to. This
+/// bounds memory, since rows are handed on between messages.
+pub(crate) fn max_message_values(bytes: usize) -> usize {
+    ((256 << 10) + bytes * 128).min(32 << 20)
+}
+
+/// The same for all messages of an entry together. This bounds time.
+pub(crate) fn max_entry_values(bytes: usize) -> usize {
+    ((32 << 20) + bytes * 128).min(1 << 30)
+}
+
+/// For a name with its namespace.
+pub(crate) fn check_name(bytes: usize) -> Result<(), Malformed> {
+    if bytes > MAX_NAME_BYTES {
+        Err(Malformed::new(format_args!("a name has over {MAX_NAME_BYTES} bytes")))
+    } else {
+        Ok(())
+    }
 }
 
 /// Counts what unrolling a schema makes. A few named types, each using the last twice, would
-/// unroll to billions of columns.
+/// unroll to billions of columns, and Parquet repeats a column's whole path.
 #[derive(Debug, Default)]
 pub(crate) struct Unrolled {
     columns: usize,
-    name_bytes: usize,
+    all_paths_bytes: usize,
+    /// For each column that has been entered and not left.
+    path_bytes: Vec<usize>,
 }
 
 impl Unrolled {
-    pub(crate) fn add_column(&mut self, name_bytes: usize) -> Result<(), Malformed> {
-        (self.columns, self.name_bytes) = (self.columns + 1, self.name_bytes + name_bytes);
-        match self.columns > MAX_COLUMNS || self.name_bytes > 4 << 20 {
+    pub(crate) fn enter_column(&mut self, name_bytes: usize) -> Result<(), Malformed> {
+        let path_bytes = self.path_bytes.last().unwrap_or(&0) + name_bytes;
+        self.path_bytes.push(path_bytes);
+        (self.columns, self.all_paths_bytes) =
+            (self.columns + 1, self.all_paths_bytes + path_bytes);
+        match self.columns > MAX_COLUMNS || self.all_paths_bytes > MAX_PATH_BYTES {
             true => Err(Malformed::new(format_args!(
-                "the schema has over {MAX_COLUMNS} columns, or 4 MiB of names"
+                "the schema has over {MAX_COLUMNS} columns, or their paths have over 4 MiB"
             ))),
             false => Ok(()),
         }
+    }
+
+    pub(crate) fn leave_column(&mut self) {
+        self.path_bytes.pop();
     }
 }

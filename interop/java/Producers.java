@@ -64,7 +64,9 @@ public final class Producers {
   public static class JsonSale extends Sale {
     public Date date = new Date(1_700_000_000_123L);
     public java.sql.Timestamp stamp = new java.sql.Timestamp(1_700_000_000_123L);
-    public Instant early = Instant.ofEpochSecond(-86_400);
+    public Instant early = Instant.ofEpochSecond(-86_400, 250_000_000);
+    public Map<Integer, String> byNumber = Map.of(1, "a");
+    public char[] letters = {'h', 'i'};
     public double unknown = Double.NaN;
   }
 

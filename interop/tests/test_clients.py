@@ -105,7 +105,9 @@ RECORDS = {
     | {
         "date": MILLIS,
         "stamp": MILLIS,
-        "early": datetime(1969, 12, 31, tzinfo=UTC),
+        "early": datetime(1969, 12, 31, microsecond=250000, tzinfo=UTC),
+        "byNumber": {"1": "a"},
+        "letters": "hi",
         "unknown": pytest.approx(math.nan, nan_ok=True),
     },
     "java_protobuf": line("a", 1.5),

@@ -31,15 +31,21 @@ pub(crate) struct Decoding {
     pub(crate) notes: Vec<u8>,
     zeros: u64,
     habits: Habits,
+    /// Of the message in hand.
     values_left: usize,
+    /// Of its entry, beyond those.
+    spare_values: usize,
 }
 
 impl Decoding {
     pub(crate) fn begin_entry(&mut self, bytes: usize) {
-        self.values_left = limits::max_values(bytes);
+        (self.values_left, self.spare_values) = (0, limits::max_entry_values(bytes));
     }
 
-    pub(crate) fn begin_message(&mut self) {
+    pub(crate) fn begin_message(&mut self, bytes: usize) {
+        let available = self.values_left + self.spare_values;
+        self.values_left = available.min(limits::max_message_values(bytes));
+        self.spare_values = available - self.values_left;
         (self.is_exact, self.zeros, self.habits) = (true, 0, Habits::default());
         self.notes.clear();
     }
@@ -60,9 +66,17 @@ impl Decoding {
     /// Accounts for values that a few bytes of input can ask for.
     #[inline]
     pub(super) fn spend(&mut self, values: usize) -> Result<()> {
-        let left = self.values_left.checked_sub(values);
-        self.values_left = left.ok_or_else(|| Malformed::new("it expands to too many values"))?;
-        Ok(())
+        self.afford(values).map(|()| self.values_left -= values)
+    }
+
+    /// Fails if so many values could not be spent.
+    #[inline]
+    pub(super) fn afford(&self, values: usize) -> Result<()> {
+        if values <= self.values_left {
+            Ok(())
+        } else {
+            Err(Malformed::new("it expands to too many values"))
+        }
     }
 
     /// Accounts for text that comes from the schema, not from the input.

@@ -62,16 +62,18 @@ impl Columns {
 #[derive(Clone, Copy)]
 enum Tie {
     Number,
+    NewestName,
     Name,
     Alias,
 }
 
 impl Tie {
-    const ALL: [Self; 3] = [Self::Number, Self::Name, Self::Alias];
+    const ALL: [Self; 4] = [Self::Number, Self::NewestName, Self::Name, Self::Alias];
 
     fn holds(self, column: &Column, member: &Member) -> bool {
         match self {
             Self::Number => member.number.is_some() && member.number == column.number,
+            Self::NewestName => column.fields.last() == Some(&member.name),
             Self::Name => column.fields.contains(&member.name),
             Self::Alias => member.aliases.iter().any(|alias| column.fields.contains(alias)),
         }
@@ -152,6 +154,12 @@ fn accept(columns: &mut Vec<Column>, members: &[Member], bindings: &[Binding]) -
         }
         if !column.fields.contains(&member.name) {
             column.fields.push(member.name.clone());
+        }
+        // A message from before the renaming may reach the table later.
+        for alias in &member.aliases {
+            if !column.fields.contains(alias) {
+                column.fields.insert(0, alias.clone());
+            }
         }
         column.number = column.number.or(member.number);
         if let Some(inner) = column.shape.members_mut()

@@ -22,7 +22,7 @@ pub struct Columns(pub(crate) Vec<Column>);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub(crate) name: String,
-    /// The names of the fields that have filled it.
+    /// The names that the field which fills it has had, with the newest last.
     fields: Vec<String>,
     /// The Protobuf number of the field that fills it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

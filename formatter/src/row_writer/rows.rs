@@ -85,8 +85,8 @@ impl<'a> Rows<'a> {
             }
             _ => return tombstone(),
         };
+        self.decoding.begin_message(payload.len());
         let (row, values_left) = (self.record.len(), self.decoding.values_left());
-        self.decoding.begin_message();
         let sink = Sink::new(&mut self.record, routes);
         if let Err(error) = schema.compiled.codec.decode(message, payload, sink, &mut self.decoding)
         {

@@ -180,3 +180,11 @@ fn a_few_bytes_cannot_ask_for_much_work() {
         CompiledSchema::new(avro(doubling)).unwrap_err().to_string().contains("over 10000 columns")
     );
 }
+
+#[test]
+fn a_count_that_lies_costs_the_rest_of_its_batch_nothing() {
+    let payloads = [vec![long(260_000); 200], vec![vec![2, 2, 0]]].concat();
+    let rows =
+        table_of(json!({"type": "array", "items": "int"})).offload(&[batch_entry(0, &payloads)]);
+    assert_eq!((&rows[0]["__kind"], record(&rows[200])), (&json!("undecoded"), json!({"x": [1]})));
+}

@@ -102,6 +102,15 @@ fn a_broken_schema_is_refused_with_its_cause() {
             of_type(json!("Unknown")),
             r#"field "outer": field "a": the type "Unknown" is not defined"#,
         ),
+        (avro(named_record(&"n".repeat(1025), &[])), "a name has over 1024 bytes"),
+        (
+            avro(record_of(&[(&"n".repeat(3 << 20), named_record("I", &[("a", json!("int"))]))])),
+            "paths have over 4 MiB",
+        ),
+        (
+            with_field(json!({"name": "a", "type": "int", "aliases": vec!["b"; 17]})),
+            "over 16 aliases",
+        ),
         (avro(twice), r#"R has "a" twice"#),
         (avro(json!({"type": "fixed", "name": "F", "size": -1})), r#""size" is missing"#),
         (Schema::new(SchemaType::Protobuf, "?"), "the Avro schema is not valid"),

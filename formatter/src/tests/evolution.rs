@@ -204,3 +204,21 @@ fn any_chain_of_versions_shares_a_container_and_only_ever_adds_columns() {
         }
     }
 }
+
+#[test]
+fn a_renaming_holds_in_any_order_of_versions_and_fields() {
+    let renamed = avro(
+        json!({"type": "record", "name": "R", "fields": [{"name": "full", "type": "int", "aliases": ["name"]}]}),
+    );
+    let of_ints = |names: &[&str]| {
+        avro(record_of(&names.iter().map(|name| (*name, json!("int"))).collect::<Vec<_>>()))
+    };
+    let mut table = Table::of(renamed);
+    table.register(of_ints(&["name"]));
+    assert_eq!(table.exact_record([2]), json!({"full": 1}));
+    // The old name comes back as another field.
+    for (names, payload) in [(["full", "name"], [2, 4]), (["name", "full"], [4, 2])] {
+        table.register(of_ints(&names));
+        assert_eq!(table.exact_record(payload), json!({"full": 1, "name": 2}));
+    }
+}

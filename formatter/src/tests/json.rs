@@ -60,7 +60,11 @@ fn each_writers_numbers() {
         json!("long"),
         &[("-9223372036854775808", json!(i64::MIN)), (r#""12""#, json!(12))],
     );
-    check_spellings(json!("int"), &[(r#""A""#, json!(65))]);
+    check_spellings(json!("int"), &[(r#""5""#, json!(5))]);
+    check_spellings(
+        json!({"type": "int", "java-class": "java.lang.Character"}),
+        &[(r#""5""#, json!(53))],
+    );
 }
 
 #[test]
@@ -78,6 +82,11 @@ fn s8_each_writers_decimals_keep_every_digit() {
     check_spellings(
         logical("bytes", "decimal"),
         &cases.map(|(text, unscaled)| (text, json!(unscaled))),
+    );
+    let fine = json!({"type": "bytes", "logicalType": "decimal", "precision": 20, "scale": 8});
+    check_spellings(
+        fine,
+        &[("0E-8", json!("0")), ("-1.0E-7", json!("-10")), ("1E-7", json!("10"))],
     );
     check_spellings(json!("string"), &[("12.50", json!("12.50"))]);
 }
@@ -101,6 +110,12 @@ fn each_writers_times() {
         logical("long", "timestamp-millis"),
         &[("0.0", json!(0)), ("[1970,1,1,0,1]", json!(60_000_000)), ("5", json!(5000))],
     );
+    let odd = [
+        ("-2.250000000", json!(-1_750_000)),
+        (r#""1970-01-01T00:00:01+00:00""#, json!(1_000_000)),
+        (r#""1970-01-01T00:01""#, json!(60_000_000)),
+    ];
+    check_spellings(logical("long", "timestamp-micros"), &odd);
     check_spellings(
         json!({"type": "record", "name": "java.util.Date", "fields": []}),
         &[("5", json!(5000))],
@@ -305,4 +320,17 @@ fn any_double_is_exact_in_the_shortest_digits() {
     {
         assert_eq!((record(row), &row["__raw"]), (json!({"value": value}), &Value::Null));
     }
+}
+
+#[test]
+fn a_wide_record_decodes_however_it_is_batched() {
+    let names: Vec<_> = (0..400).map(|index| format!("f{index}")).collect();
+    let wide = named_record(
+        "W",
+        &names.iter().map(|name| (name.as_str(), json!(["null", "int"]))).collect::<Vec<_>>(),
+    );
+    let message = format!("[{}]", vec![r#"{"f1":1}"#; 20].join(","));
+    let rows = table(json!({"type": "array", "items": wide}))
+        .offload(&[batch_entry(0, &vec![message; 200])]);
+    assert!(rows.iter().all(|row| row["__kind"] == "record"));
 }

@@ -355,3 +355,28 @@ fn s7_one_record_has_the_same_columns_in_every_format() {
         assert_eq!(table.exact_record(payload), expected);
     }
 }
+
+#[test]
+fn editions_and_circles_of_imports_are_read() {
+    let changed = |change: fn(&mut FileDescriptorProto)| {
+        let mut set =
+            FileDescriptorSet::decode(&*file(vec![vec![repeated(field("a", 1, Type::Int32))]]))
+                .unwrap();
+        change(&mut set.file[0]);
+        native(&set.encode_to_vec(), "M0")
+    };
+    for schema in [
+        changed(|file| file.syntax = Some("editions".into())),
+        changed(|file| {
+            (file.dependency, file.public_dependency) = (vec!["m.proto".into()], vec![0])
+        }),
+    ] {
+        assert_eq!(Table::of(schema).exact_record([0x0a, 1, 5]), json!({"a": [5]}));
+    }
+    assert!(
+        check_schema(&changed(|file| file.syntax = Some("proto9".into())))
+            .unwrap_err()
+            .to_string()
+            .contains("unknown")
+    );
+}

@@ -57,7 +57,7 @@ pub(super) fn no_such_choice(index: i64) -> Malformed {
     Malformed::new(format_args!("an enum or a union has no choice {index}"))
 }
 
-/// Calls `item` for each item of an array or map. Each costs `item_cost` values, paid in advance.
+/// Calls `item` for each item of an array or map. Each costs `item_cost` values.
 pub(super) fn take_blocks<'a>(
     input: &mut &'a [u8],
     decoding: &mut Decoding,
@@ -83,9 +83,10 @@ pub(super) fn take_blocks<'a>(
         decoding.exact_if(size.is_none() || count <= SIZED_BLOCK_ITEMS);
         may_continue = size.is_some() && count == SIZED_BLOCK_ITEMS;
 
-        decoding.spend(usize::try_from(count).unwrap_or(usize::MAX).saturating_mul(item_cost))?;
+        decoding.afford(usize::try_from(count).unwrap_or(usize::MAX).saturating_mul(item_cost))?;
         let before = input.len();
-        (0..count).try_for_each(|_| item(input, decoding))?;
+        (0..count)
+            .try_for_each(|_| decoding.spend(item_cost).and_then(|()| item(input, decoding)))?;
         if size.is_some_and(|size| size != (before - input.len()) as i64) {
             return Err(Malformed::new("a block does not have the size that it claims"));
         }

@@ -21,7 +21,7 @@ impl AvroCodec {
         match node {
             Node::Null => sink.null(),
             Node::Boolean => sink.boolean(take_boolean(input)?),
-            Node::Int => sink.long(take_int(input, decoding)?),
+            Node::Int | Node::Character => sink.long(take_int(input, decoding)?),
             Node::Long => sink.long(take_long(input, decoding)?),
             Node::Float => {
                 scalars::put_float(f32::from_le_bytes(wire::take_array(input)?), sink, decoding)

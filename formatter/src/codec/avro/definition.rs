@@ -9,6 +9,7 @@ use lakebed_protocol::Malformed;
 use serde_json::{Map, Value};
 
 use crate::codec::Result;
+use crate::limits::{MAX_ALIASES, check_name};
 
 pub(crate) type TypeId = usize;
 
@@ -24,6 +25,10 @@ pub(crate) struct Type {
     /// Without the namespace, and empty for a type that has no name.
     pub(crate) name: String,
     pub(crate) namespace: String,
+    /// For a union: what each branch is called. No two are the same.
+    pub(crate) branch_names: Vec<String>,
+    /// What Java says that it stands for.
+    pub(crate) java_class: Option<String>,
     pub(crate) logical: Option<String>,
     pub(crate) precision: u64,
     pub(crate) scale: u64,
@@ -84,19 +89,6 @@ impl Definition {
 
     pub(crate) fn null_branch(&self, branches: &[TypeId]) -> Option<usize> {
         branches.iter().position(|&branch| matches!(self[branch].kind, Kind::Null))
-    }
-
-    /// What each branch of a union is called. No two are the same.
-    pub(crate) fn branch_names(&self, branches: &[TypeId]) -> Vec<String> {
-        let mut taken = HashSet::new();
-        let name = |(index, &branch): (usize, &TypeId)| {
-            let mut name = self[branch].label().to_owned();
-            while !taken.insert(name.clone()) {
-                name = format!("{name}_{index}");
-            }
-            name
-        };
-        branches.iter().enumerate().map(name).collect()
     }
 }
 
@@ -164,13 +156,23 @@ impl Parser {
         {
             return Err(Malformed::new("a union holds another union, or null twice"));
         }
-        Ok(self.add(Type { kind: Kind::Union(branches), ..Type::default() }))
+        let mut taken = HashSet::new();
+        let name = |(index, &branch): (usize, &TypeId)| {
+            let mut name = self.types[branch].label().to_owned();
+            while !taken.insert(name.clone()) {
+                name = format!("{name}_{index}");
+            }
+            name
+        };
+        let branch_names = branches.iter().enumerate().map(name).collect();
+        Ok(self.add(Type { kind: Kind::Union(branches), branch_names, ..Type::default() }))
     }
 
     fn object(&mut self, object: &Map<String, Value>, namespace: &str) -> Result<TypeId> {
         let number = |key| object.get(key).and_then(Value::as_u64).unwrap_or(0);
         let mut new = Type {
             logical: object.get("logicalType").and_then(Value::as_str).map(str::to_owned),
+            java_class: object.get("java-class").and_then(Value::as_str).map(str::to_owned),
             precision: number("precision"),
             scale: number("scale"),
             ..Type::default()
@@ -195,6 +197,7 @@ impl Parser {
     fn named(&mut self, object: &Map<String, Value>, new: Type, namespace: &str) -> Result<TypeId> {
         let namespace = object.get("namespace").and_then(Value::as_str).unwrap_or(namespace);
         let full_name = full_name(required(object, "name", Value::as_str)?, namespace);
+        check_name(full_name.len())?;
         let (namespace, name) = full_name.rsplit_once('.').unwrap_or(("", &full_name));
         let id = self.add(Type {
             name: name.to_owned(),
@@ -231,10 +234,16 @@ impl Parser {
         let object = json.as_object().ok_or_else(|| Malformed::new("a field is not an object"))?;
         let name = required(object, "name", Value::as_str)?;
         let type_id = required(object, "type", Some).and_then(|json| self.parse(json, namespace));
+        let aliases = object.get("aliases").and_then(strings).unwrap_or_default();
+        if aliases.len() > MAX_ALIASES {
+            return Err(Malformed::new(format_args!(
+                "field {name:?} has over {MAX_ALIASES} aliases"
+            )));
+        }
         Ok(Field {
             name: name.to_owned(),
             has_default: object.contains_key("default"),
-            aliases: object.get("aliases").and_then(strings).unwrap_or_default(),
+            aliases,
             type_id: type_id
                 .map_err(|error| Malformed::new(format_args!("field {name:?}: {error}")))?,
         })

@@ -17,7 +17,7 @@ impl AvroCodec {
         match node {
             Node::Null => {}
             Node::Boolean => out.push(value.boolean()?.into()),
-            Node::Int | Node::Long => put_long(out, value.long()?),
+            Node::Int | Node::Character | Node::Long => put_long(out, value.long()?),
             Node::Float => {
                 out.extend_from_slice(&scalars::float_bits(value.double()?).to_le_bytes())
             }

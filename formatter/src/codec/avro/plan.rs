@@ -17,6 +17,8 @@ pub(in crate::codec) enum Node {
     Null,
     Boolean,
     Int,
+    /// Java's `char`, in JSON.
+    Character,
     Long,
     Float,
     Double,
@@ -100,7 +102,7 @@ impl Node {
         };
         Shape::Leaf(match self {
             Self::Boolean => Leaf::Boolean,
-            Self::Int | Self::Long => Leaf::Long,
+            Self::Int | Self::Character | Self::Long => Leaf::Long,
             Self::Float | Self::Double => Leaf::Double,
             Self::Bytes | Self::Fixed(_) => Leaf::Binary,
             Self::Null | Self::String | Self::Enum(_) | Self::Uuid => Leaf::String,
@@ -143,7 +145,9 @@ impl Planner<'_> {
             let value = Box::new(self.node(branches[index])?);
             return Ok(Node::Optional { null_branch, value_branch: index as i64, value });
         }
-        if let Some(leaf) = logical(&definition[id]).or_else(|| self.leaf(id)) {
+        let as_java_writes =
+            java_json_leaf(&definition[id]).filter(|_| self.format == Format::Json);
+        if let Some(leaf) = logical(&definition[id]).or(as_java_writes).or_else(|| self.leaf(id)) {
             return Ok(leaf);
         }
         if self.path.contains(&id) || self.path.len() == MAX_COLUMN_DEPTH {
@@ -173,14 +177,6 @@ impl Planner<'_> {
                 };
                 Node::Enum(self.enums.entry(id).or_insert_with(|| Arc::new(index())).clone())
             }
-            // Java's schema shows nothing of these, and its JSON has their milliseconds.
-            Kind::Record(fields)
-                if fields.is_empty()
-                    && self.format == Format::Json
-                    && is_java_moment(&self.definition[id]) =>
-            {
-                Node::Timestamp(TimeUnit::Millis)
-            }
             Kind::Array(_) | Kind::Map(_) | Kind::Union(_) | Kind::Record(_) => return None,
         })
     }
@@ -188,7 +184,12 @@ impl Planner<'_> {
     fn nested(&mut self, id: TypeId) -> Result<Node> {
         let definition = self.definition;
         Ok(match &definition[id].kind {
-            Kind::Array(item) => Node::Array(Box::new(self.node(*item)?)),
+            Kind::Array(item) => {
+                match java_map_value(&definition[*item]).filter(|_| self.format == Format::Json) {
+                    Some(value) => Node::Map(Box::new(self.node(value)?)),
+                    None => Node::Array(Box::new(self.node(*item)?)),
+                }
+            }
             Kind::Map(value) => Node::Map(Box::new(self.node(*value)?)),
             Kind::Record(fields) if !fields.is_empty() => {
                 let fields = fields
@@ -202,9 +203,9 @@ impl Planner<'_> {
             }
             Kind::Union(branches) if branches.len() > 1 => {
                 let null_branch = definition.null_branch(branches);
-                let named = definition.branch_names(branches).into_iter().zip(branches).enumerate();
+                let named = definition[id].branch_names.iter().zip(branches).enumerate();
                 let values = named.filter(|(index, _)| Some(*index) != null_branch);
-                let branches = values.map(|(_, (name, &branch))| self.field(&name, &[], branch));
+                let branches = values.map(|(_, (name, &branch))| self.field(name, &[], branch));
                 Node::Union { null_branch, branches: branches.collect::<Result<_>>()? }
             }
             _ => Node::Text(id),
@@ -212,17 +213,33 @@ impl Planner<'_> {
     }
 
     fn field(&mut self, name: &str, aliases: &[String], id: TypeId) -> Result<Field> {
-        self.unrolled
-            .add_column(name.len() + aliases.iter().map(|alias| alias.len() + 1).sum::<usize>())?;
-        Ok(Field { node: self.node(id)?, name: name.to_owned(), aliases: aliases.to_vec() })
+        self.unrolled.enter_column(
+            name.len() + aliases.iter().map(|alias| alias.len() + 1).sum::<usize>(),
+        )?;
+        let node = self.node(id)?;
+        self.unrolled.leave_column();
+        Ok(Field { node, name: name.to_owned(), aliases: aliases.to_vec() })
     }
 }
 
-fn is_java_moment(of: &Type) -> bool {
-    matches!(
-        (&*of.namespace, &*of.name),
-        ("java.util", "Date") | ("java.sql", "Date" | "Timestamp")
-    )
+/// What Java's JSON holds where its schema says otherwise.
+fn java_json_leaf(of: &Type) -> Option<Node> {
+    match (&of.kind, of.java_class.as_deref(), &*of.namespace, &*of.name) {
+        (Kind::Int, Some("java.lang.Character"), ..) => Some(Node::Character),
+        (Kind::Array(_), Some("[C"), ..) => Some(Node::String),
+        (Kind::Record(fields), _, "java.util", "Date")
+        | (Kind::Record(fields), _, "java.sql", "Date" | "Timestamp") => {
+            fields.is_empty().then_some(Node::Timestamp(TimeUnit::Millis))
+        }
+        _ => None,
+    }
+}
+
+/// A map whose keys are not strings is an array of pairs in Java's schema, and an object in its JSON.
+fn java_map_value(item: &Type) -> Option<TypeId> {
+    let Kind::Record(fields) = &item.kind else { return None };
+    let is_pair = item.namespace == "org.apache.avro.reflect" && item.name.starts_with("Pair");
+    fields.iter().find(|field| is_pair && field.name == "value").map(|field| field.type_id)
 }
 
 /// As the specification says, a logical type that is unknown or does not fit is ignored.

@@ -110,7 +110,7 @@ impl TextWriter<'_> {
                     return self.value(branches[index], input, decoding, depth);
                 }
                 self.text.push(b'{');
-                self.text.name(&definition.branch_names(branches)[index], decoding)?;
+                self.text.name(&definition[id].branch_names[index], decoding)?;
                 self.value(branches[index], input, decoding, depth + 1)?;
                 self.text.push(b'}');
             }
@@ -186,7 +186,7 @@ impl TextReader<'_> {
                     self.value(branches[index], json, out, depth)?;
                 } else {
                     json.object(|json, name| {
-                        let names = self.definition.branch_names(branches);
+                        let names = &self.definition[id].branch_names;
                         let index = names
                             .iter()
                             .position(|branch| *branch == name.text)

@@ -87,6 +87,8 @@ const BARE: u64 = 0;
 const QUOTED: u64 = 1;
 /// Go's `big.Rat`: `"25/2"`.
 const FRACTION: u64 = 2;
+/// Java's `BigDecimal`, below a millionth: `1.0E-7`, `0E-8`.
+const SCIENTIFIC: u64 = 3;
 const FORM_MASK: u64 = 3;
 const DROPPED_SHIFT: u32 = 2;
 
@@ -114,6 +116,12 @@ pub(super) fn read_decimal(text: &str, scale: u64) -> Option<i128> {
 }
 
 pub(super) fn decimal_spellings(token: &str, scale: u64) -> [u64; 4] {
+    if let Some((mantissa, exponent)) = token.split_once("E-") {
+        let written = exponent.parse::<u64>().unwrap_or(0).saturating_add(
+            mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as u64),
+        );
+        return [SCIENTIFIC | scale.saturating_sub(written) << DROPPED_SHIFT; 4];
+    }
     let written = token
         .split_once('.')
         .map_or(0, |(_, fraction)| fraction.trim_end_matches('"').len() as u64);
@@ -129,9 +137,18 @@ pub(super) fn write_decimal(out: &mut Vec<u8>, unscaled: i128, decimal: Decimal,
             common => put(out, format_args!("\"{}/{}\"", unscaled / common, unit / common)),
         };
     }
+    let dropped = (spelling >> DROPPED_SHIFT).min(decimal.scale);
+    if spelling & FORM_MASK == SCIENTIFIC {
+        let digits = (unscaled.unsigned_abs() / 10_u128.pow(dropped as u32)).to_string();
+        let ((first, rest), sign) = (digits.split_at(1), if unscaled < 0 { "-" } else { "" });
+        let (point, exponent) = (
+            if rest.is_empty() { "" } else { "." },
+            rest.len() as i64 - (decimal.scale - dropped) as i64,
+        );
+        return put(out, format_args!("{sign}{first}{point}{rest}E{exponent}"));
+    }
     let text = decimal.to_text(&unscaled);
-    let kept = text[..text.len() - (spelling >> DROPPED_SHIFT).min(decimal.scale) as usize]
-        .trim_end_matches('.');
+    let kept = text[..text.len() - dropped as usize].trim_end_matches('.');
     let quote = if spelling & FORM_MASK == QUOTED { "\"" } else { "" };
     put(out, format_args!("{quote}{kept}{quote}"));
 }

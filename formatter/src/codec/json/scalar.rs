@@ -47,7 +47,7 @@ pub(super) fn candidates<const N: usize>(spellings: [u64; N]) -> Candidates {
 /// The column that a node has, as far as JSON cares.
 enum Column {
     Boolean,
-    Integer { may_be_character: bool },
+    Integer { is_character: bool },
     Float { is_narrow: bool },
     Text,
     Bytes,
@@ -60,7 +60,9 @@ impl Column {
     fn of(node: &Node) -> Option<Self> {
         Some(match node {
             Node::Boolean => Self::Boolean,
-            Node::Int | Node::Long => Self::Integer { may_be_character: matches!(node, Node::Int) },
+            Node::Int | Node::Character | Node::Long => {
+                Self::Integer { is_character: matches!(node, Node::Character) }
+            }
             Node::Float | Node::Double => Self::Float { is_narrow: matches!(node, Node::Float) },
             Node::String | Node::Enum(_) | Node::Uuid => Self::Text,
             Node::Decimal(decimal) if decimal.is_text() => Self::Text,
@@ -88,11 +90,11 @@ impl<'a> Scalar<'a> {
         };
         Some(match Column::of(node)? {
             Column::Boolean => (Self::Boolean(token.parse().ok()?), candidates([0])),
-            Column::Integer { may_be_character } => {
+            Column::Integer { is_character } => {
                 let text = text()?;
                 let value = match text.chars().next().filter(|first| first.len_utf8() == text.len())
                 {
-                    Some(character) if is_quoted && may_be_character => u32::from(character).into(),
+                    Some(character) if is_quoted && is_character => u32::from(character).into(),
                     _ => text
                         .parse()
                         .ok()

@@ -17,7 +17,7 @@ pub(super) enum Kind {
 // A spelling: one of these forms, then four bits of digits, then the zone's minutes in zigzag.
 /// An integer in the schema's unit.
 const COUNT: u64 = 0;
-/// Java's `Instant`: `1700000000.123456789`.
+/// Java's `Instant`: `1700000000.123456789`. The nanoseconds count forward, before 1970 too.
 const SECONDS: u64 = 1;
 /// Java's local types: `[2023,11,14,1,2,3]`.
 const PARTS: u64 = 2;
@@ -25,6 +25,10 @@ const PARTS: u64 = 2;
 const ZONED: u64 = 3;
 /// ISO 8601 without a zone: a date, a time of day, or both.
 const LOCAL: u64 = 4;
+/// RFC 3339 with `+00:00` for UTC, as Python writes it.
+const OFFSET: u64 = 5;
+/// ISO 8601 that ends at the minute.
+const MINUTES: u64 = 6;
 const FORM_MASK: u64 = 7;
 /// Of the fraction of a second. 0 means as few as it needs.
 const DIGITS_SHIFT: u32 = 3;
@@ -67,10 +71,21 @@ pub(super) fn read(kind: Kind, token: &str) -> Option<(i128, [u64; 2])> {
     }
     match token.parse::<i64>() {
         Ok(count) => Some((i128::from(count) * kind.nanos_per_count(), [COUNT; 2])),
-        Err(_) if matches!(kind, Kind::Timestamp(_)) => {
-            Some((super::number::read_decimal(token, 9)?, [SECONDS; 2]))
-        }
+        Err(_) if matches!(kind, Kind::Timestamp(_)) => Some((read_seconds(token)?, [SECONDS; 2])),
         Err(_) => None,
+    }
+}
+
+fn read_seconds(token: &str) -> Option<i128> {
+    match token
+        .split_once('.')
+        .filter(|(_, nanos)| nanos.len() == 9)
+        .map(|(seconds, nanos)| (seconds.parse::<i64>(), nanos.parse::<u32>()))
+    {
+        Some((Ok(seconds), Ok(nanos))) => {
+            Some(i128::from(seconds) * NANOS_PER_SECOND + i128::from(nanos))
+        }
+        _ => super::number::read_decimal(token, 9),
     }
 }
 
@@ -101,7 +116,13 @@ fn read_text(kind: Kind, text: &str) -> Option<(i128, [u64; 2])> {
         // A date is the day in its own zone.
         let time = if kind == Kind::Date { zoned.naive_local() } else { zoned.naive_utc() };
         let zone = wire::zigzag((zoned.offset().local_minus_utc() / 60).into());
-        return Some((nanos_of(time), spellings(ZONED | zone << ZONE_SHIFT)));
+        return Some((
+            nanos_of(time),
+            spellings(if text.ends_with("+00:00") { OFFSET } else { ZONED } | zone << ZONE_SHIFT),
+        ));
+    }
+    if let Ok(time) = NaiveDateTime::parse_from_str(text, "%Y-%m-%dT%H:%M") {
+        return Some((nanos_of(time), [MINUTES; 2]));
     }
     let local = text
         .parse()
@@ -115,22 +136,24 @@ pub(super) fn write(out: &mut Vec<u8>, kind: Kind, nanos: i128, spelling: u64) -
     match spelling & FORM_MASK {
         COUNT => put(out, nanos / kind.nanos_per_count()),
         SECONDS if nanos == 0 => put(out, "0.0"),
-        SECONDS => {
-            let (sign, size) = (if nanos < 0 { "-" } else { "" }, nanos.checked_abs()?);
-            put(
-                out,
-                format_args!("{sign}{}.{:09}", size / NANOS_PER_SECOND, size % NANOS_PER_SECOND),
-            );
-        }
+        SECONDS => put(
+            out,
+            format_args!(
+                "{}.{:09}",
+                nanos.div_euclid(NANOS_PER_SECOND),
+                nanos.rem_euclid(NANOS_PER_SECOND)
+            ),
+        ),
+        MINUTES => put(out, from_nanos(nanos)?.format("\"%Y-%m-%dT%H:%M\"")),
         PARTS => write_parts(out, kind, from_nanos(nanos)?),
-        ZONED => {
+        form @ (ZONED | OFFSET) => {
             let zone = FixedOffset::east_opt(
                 wire::unzigzag(spelling >> ZONE_SHIFT).checked_mul(60)?.try_into().ok()?,
             )?;
             let time = from_nanos(nanos)?;
             let local = if kind == Kind::Date { time } else { time.checked_add_offset(zone)? };
             put(out, format_args!("\"{}T{}", local.date(), clock(local, digits)));
-            if zone.local_minus_utc() == 0 {
+            if form == ZONED && zone.local_minus_utc() == 0 {
                 put(out, "Z\"")
             } else {
                 put(out, format_args!("{zone}\""))

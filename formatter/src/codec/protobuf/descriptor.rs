@@ -9,7 +9,9 @@ use base64::prelude::BASE64_STANDARD;
 use lakebed_protocol::{Malformed, Schema, SchemaType};
 use prost_reflect::prost::Message as _;
 use prost_reflect::prost_types::field_descriptor_proto::Type;
-use prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
+use prost_reflect::prost_types::{
+    DescriptorProto, EnumDescriptorProto, FileDescriptorProto, FileDescriptorSet,
+};
 use prost_reflect::{DescriptorPool, FieldDescriptor, MessageDescriptor};
 use serde::Deserialize;
 
@@ -17,6 +19,9 @@ use super::PARSING_INFO;
 use super::scalar::{Enum, Scalar};
 use crate::codec::Result;
 use crate::codec::avro::definition::Definition;
+use crate::limits::check_name;
+
+const MAX_FILES: usize = 500;
 
 pub(super) type MessageId = usize;
 pub(super) const ROOT: MessageId = 0;
@@ -124,14 +129,55 @@ fn root_descriptor(data: &[u8]) -> Result<MessageDescriptor> {
     let schema: NativeSchema = serde_json::from_slice(data).map_err(invalid)?;
     let set = BASE64_STANDARD.decode(schema.file_descriptor_set).map_err(invalid)?;
     let mut files = FileDescriptorSet::decode(&*set).map_err(invalid)?.file;
-    // C++ repeats a file for each other that imports it.
-    let mut names = HashSet::new();
-    files.retain(|file: &FileDescriptorProto| names.insert(file.name.clone()));
+    prepare(&mut files)?;
     let pool = DescriptorPool::from_file_descriptor_set(FileDescriptorSet { file: files })
         .map_err(invalid)?;
     let name = schema.root_message_type_name;
     pool.get_message_by_name(&name)
         .ok_or_else(|| invalid(format_args!("it has no message {name:?}")))
+}
+
+/// Makes files safe for `prost-reflect`, which overflows its stack on a circle of public imports,
+/// panics on a syntax that it does not know, and copies a long name for all that is inside it.
+fn prepare(files: &mut Vec<FileDescriptorProto>) -> Result<()> {
+    // C++ repeats a file for each other that imports it.
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.name().to_owned()));
+    if files.len() > MAX_FILES {
+        return Err(invalid(format_args!("it has over {MAX_FILES} files")));
+    }
+    let names: Vec<_> = (0..files.len()).map(|index| index.to_string()).collect();
+    for (file, name) in files.iter_mut().zip(&names) {
+        match file.syntax() {
+            "proto3" => {}
+            // An edition's defaults differ from proto2's only in packing, which is noted anyway.
+            "" | "proto2" | "editions" => file.syntax = None,
+            other => return Err(invalid(format_args!("the syntax {other:?} is unknown"))),
+        }
+        // Every file sees every other, and nothing points into a source that is not here.
+        (file.name, file.source_code_info) = (Some(name.clone()), None);
+        file.dependency = names.iter().filter(|other| *other != name).cloned().collect();
+        (file.public_dependency, file.weak_dependency) = Default::default();
+        (file.service, file.extension, file.options) = Default::default();
+        check_names(file.package().len(), &file.message_type, &file.enum_type)?;
+    }
+    Ok(())
+}
+
+fn check_names(
+    outer_bytes: usize,
+    messages: &[DescriptorProto],
+    enums: &[EnumDescriptorProto],
+) -> Result<()> {
+    check_name(outer_bytes + enums.iter().map(|known| known.name().len()).max().unwrap_or(0))
+        .map_err(invalid)?;
+    messages.iter().try_for_each(|message| {
+        check_names(
+            outer_bytes + message.name().len() + 1,
+            &message.nested_type,
+            &message.enum_type,
+        )
+    })
 }
 
 #[derive(Default)]

@@ -66,12 +66,14 @@ impl Planner<'_> {
     }
 
     fn field(&mut self, field: &Field, depth: usize) -> Result<Node> {
-        self.unrolled.add_column(field.name.len())?;
+        self.unrolled.enter_column(field.name.len())?;
         let levels =
             if matches!(field.label, Label::Repeated { .. } | Label::Map(_)) { 2 } else { 1 };
-        match &field.kind {
+        let node = match &field.kind {
             Kind::Scalar(scalar) => Ok(Node::Scalar(scalar.clone())),
             Kind::Message(id) | Kind::Group(id) => self.message(*id, depth + levels),
-        }
+        };
+        self.unrolled.leave_column();
+        node
     }
 }
