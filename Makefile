@@ -4,6 +4,7 @@ export CARGO_TARGET_DIR ?= $(CACHE)/target
 export LAKEBED_CACHE := $(CACHE)
 export LAKEBED_BINARY := $(CARGO_TARGET_DIR)/debug/lakebed
 export PATH := $(CACHE)/venv/bin:$(CACHE)/cargo/bin:$(CACHE)/go/bin:$(PATH)
+export PATH := $(CACHE)/minio/bin:$(CACHE)/azurite/node_modules/.bin:$(PATH)
 export PYTHONDONTWRITEBYTECODE := 1
 OWN_RUSTUP_HOME := $(or $(RUSTUP_HOME),$(HOME)/.rustup)
 # The cache has a Rust only if the set-up has had to install one, perhaps in this very run.

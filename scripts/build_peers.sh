@@ -1,19 +1,25 @@
 #!/usr/bin/env bash
-# Lints and builds the Java and Go producers of interop/, and the Protobuf code of all three clients.
+# Lints and builds the Java and Go producers of interop/ with their Protobuf code, and gets Spark's jars.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 peers=${LAKEBED_CACHE:?run this through make}/peers
-sources=$(cat "scripts/$(basename "$0")" interop/java/* interop/go/* testdata/schemas/order.proto | cksum)
+sources=$(cat "scripts/$(basename "$0")" interop/{java,go,spark}/* testdata/schemas/order.proto | cksum)
 [ "$sources" != "$(cat "$peers/built" 2>/dev/null)" ] || exit 0
 
 echo "Building the Java and Go producers in $peers"
 rm -rf "$peers"
-mkdir -p "$peers"/{java,python}
+mkdir -p "$peers"/{java,python,spark}
 generate() { protoc -I testdata/schemas "$@" order.proto; }
 
-cp interop/java/pom.xml "$peers/java"
-mvn --quiet --batch-mode -f "$peers/java/pom.xml" dependency:copy-dependencies \
-    -DincludeScope=runtime -DoutputDirectory=jars
+get_jars() {
+    cp "interop/$1/pom.xml" "$peers/$1"
+    mvn --quiet --batch-mode -f "$peers/$1/pom.xml" dependency:copy-dependencies \
+        -DincludeScope=runtime -DoutputDirectory=jars "${@:2}"
+}
+
+# Its other dependencies repeat Spark's own, in older versions.
+get_jars spark -DincludeGroupIds=io.delta,io.unitycatalog
+get_jars java
 generate --java_out "$peers/java" --python_out "$peers/python"
 compile() { javac -encoding UTF-8 -proc:none -cp "$peers/java:$peers/java/jars/*" -d "$peers/java" "$@"; }
 compile -nowarn "$peers/java/lakebed/interop/Orders.java"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the build and the tests need. Where it cannot, it says what is missing.
-# With the argument `peers`, that includes what the Java and Go clients need.
+# With the argument `peers`, that includes what the other clients, Spark and the stores need.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 cache=${LAKEBED_CACHE:?run this through make}
@@ -44,7 +44,7 @@ install_system_packages() {
         has javac || missing+=(default-jdk-headless)
         has mvn || missing+=(maven)
         has protoc || missing+=(protobuf-compiler libprotobuf-dev)
-        has go || has micromamba || missing+=(golang-go)
+        has npm || missing+=(npm)
         has openssl || missing+=(openssl)
     fi
     [ ${#missing[@]} -gt 0 ] || return 0
@@ -70,26 +70,30 @@ install_rust() {
         fail "Rust $rust_version or later is needed, with clippy and rustfmt"
 }
 
+# Takes a requirements file of interop/, and options for pip.
 install_python_packages() {
-    local venv=$cache/venv wanted
-    wanted=$(cat interop/requirements.txt interop/requirements-data.txt)
-    [ "$wanted" != "$(cat "$venv/installed" 2>/dev/null)" ] || return 0
-    echo "Installing Python packages in $venv"
+    local venv=$cache/venv
+    ! cmp -s "interop/$1" "$venv/$1" || return 0
+    echo "Installing interop/$1 in $venv"
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check -r interop/requirements.txt
-    "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps -r interop/requirements-data.txt
-    echo "$wanted" >"$venv/installed"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r "interop/$1" "${@:2}"
+    cp "interop/$1" "$venv/$1"
 }
 
-# Debian 12's Go is too old, and conda-forge has a newer one.
-install_go() {
-    has_go && return
-    has micromamba || fail "the Go client's tests need Go 1.21 or later, or micromamba to install it"
-    micromamba create --quiet -y -p "$cache/go" -c conda-forge go-nocgo
+# conda-forge has what Debian lacks: MinIO, and on Debian 12 a Go that is new enough.
+install_from_conda_forge() {
+    has micromamba || fail "install micromamba, or else what conda-forge calls $2"
+    micromamba create --quiet -y -p "$cache/$1" -c conda-forge "$2"
 }
 
 mkdir -p "$cache"
 install_system_packages
 install_rust
-install_python_packages
-[ -z "$with_peers" ] || install_go
+install_python_packages requirements.txt
+install_python_packages requirements-data.txt --no-deps
+if [ -n "$with_peers" ]; then
+    install_python_packages requirements-peers.txt
+    has_go || install_from_conda_forge go go-nocgo
+    has minio || install_from_conda_forge minio minio-server
+    has azurite-blob || npm install --silent --prefix "$cache/azurite" azurite@3.37.0
+fi

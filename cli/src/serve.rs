@@ -24,8 +24,8 @@ pub(crate) struct Serve {
     /// The folder for the warm tier and the server's own records
     #[arg(long, value_name = "DIR", default_value = "./lakebed-data")]
     data_dir: PathBuf,
-    /// The folder for the tables
-    #[arg(long, value_name = "DIR", default_value = "./lake")]
+    /// Where the tables go: a folder, or an s3://, gs:// or az:// URL
+    #[arg(long, value_name = "URL", default_value = "./lake")]
     lake: String,
     /// The address for Pulsar clients
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:6650")]

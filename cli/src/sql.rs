@@ -17,7 +17,7 @@ pub(crate) struct Query {
     /// One statement. A topic is tenant.namespace.topic, and public.default is the default
     query: String,
     /// Read this lake directly, instead of asking a server
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "URL")]
     lake: Option<String>,
     /// table, csv, or json for one object a line
     #[arg(long, default_value = "table")]

@@ -44,6 +44,8 @@ class Server:
     def __init__(self, folder: Path, *flags: str) -> None:
         self.data_dir = folder / "data"
         self.lake = folder / "lake"
+        self.lake_url = str(self.lake)
+        self.environment: dict[str, str] = {}
         self.flags = flags
         self.url = self.admin_url = ""
         self._log = folder / "server.log"
@@ -61,13 +63,14 @@ class Server:
         """After a first start these name the same ports, so that clients can reconnect."""
         listen = self.url.removeprefix("pulsar://") or "127.0.0.1:0"
         http = self.admin_url.removeprefix("http://") or "127.0.0.1:0"
-        places = ["--data-dir", str(self.data_dir), "--lake", str(self.lake)]
+        places = ["--data-dir", str(self.data_dir), "--lake", self.lake_url]
         return ["serve", *places, "--listen", listen, "--http", http, *self.flags]
 
     def start(self, *flags: str) -> Self:
         earlier = len(self.log())
         with self._log.open("ab") as log:
-            process = subprocess.Popen([binary(), *self.arguments(), *flags], stderr=log)
+            command = [binary(), *self.arguments(), *flags]
+            process = subprocess.Popen(command, stderr=log, env=os.environ | self.environment)
         self._process = process
 
         def ready() -> re.Match[str] | None:

@@ -58,12 +58,23 @@ impl Catalog {
         Ok(self.read::<LakeIdentity>(&path("lake.json")).await?.map(|identity| identity.id))
     }
 
-    /// Gives the lake an id unless it has one, and returns the id.
-    pub async fn ensure_lake_id(&self) -> Result<String> {
+    /// Gives the lake an id unless it has one, and returns the id. Fails if the store overwrites
+    /// what it is told not to: no commit would be safe from another there.
+    pub async fn prepare_for_writing(&self) -> Result<String> {
         let (path, id) = (path("lake.json"), uuid::Uuid::new_v4().to_string());
-        self.lake.put_if_absent(&path, versioned::encode(&LakeIdentity { id })).await?;
+        let content = match self.lake.get_if_present(&path).await? {
+            Some(content) => content,
+            None => self.lake.get_or_create(&path, versioned::encode(&LakeIdentity { id })).await?,
+        };
+        if self.lake.put_if_absent(&path, content.clone()).await? {
+            let reason = "its store ignores If-None-Match, so two writers could overwrite each other's commits";
+            return Err(Error::Location {
+                location: self.lake.location().to_owned(),
+                reason: reason.to_owned(),
+            });
+        }
         self.lake.settle(&self::path("")).await?;
-        self.lake_id().await?.ok_or_else(|| Error::unreadable(path, "it is gone again"))
+        Ok(versioned::decode::<LakeIdentity>(path.as_ref(), &content)?.id)
     }
 
     pub async fn last_claim(&self) -> Result<Option<Claim>> {
@@ -77,10 +88,9 @@ impl Catalog {
 
     /// Fails as fenced if another server has that epoch.
     pub async fn claim(&self, claim: &Claim) -> Result<()> {
-        let path = claim_path(claim.epoch);
-        // A refusal can also be the store's answer to its own retry of this put.
-        let is_ours = self.lake.put_if_absent(&path, versioned::encode(claim)).await?
-            || self.read::<Claim>(&path).await?.as_ref() == Some(claim);
+        let content = versioned::encode(claim);
+        let is_ours =
+            self.lake.get_or_create(&claim_path(claim.epoch), content.clone()).await? == content;
         if is_ours { Ok(()) } else { Err(Error::Fenced(claim.epoch)) }
     }
 

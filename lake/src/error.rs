@@ -8,7 +8,7 @@ pub enum Error {
     #[error("the lake failed: {0}")]
     Store(#[from] object_store::Error),
     /// Worth another try.
-    #[error("other writers took each of {0} versions of the table in a row")]
+    #[error("the lake refused {0} conditional writes in a row")]
     Contended(usize),
     /// Lasts until somebody mends the lake.
     #[error("{path} in the lake cannot be read: {reason}")]

@@ -1,5 +1,5 @@
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use deltalake::{DeltaTable, DeltaTableBuilder};
@@ -12,6 +12,12 @@ use url::Url;
 
 use crate::{Catalog, Error, FolderStore, Result, paths, table};
 
+/// Callers back off and try again themselves, and can show the error meanwhile.
+const FEW_RETRIES: [(&str, &str); 2] = [("max_retries", "2"), ("retry_timeout", "30s")];
+const REACH_INTERVAL: Duration = Duration::from_secs(2);
+/// A store may refuse a conditional put because of another that then does not land.
+const MAX_CREATE_ATTEMPTS: usize = 8;
+
 /// An object store that holds tables and their catalog. All paths are relative to its root.
 #[derive(Clone, Debug)]
 pub struct Lake {
@@ -22,20 +28,25 @@ pub struct Lake {
 }
 
 impl Lake {
-    /// `location` is a folder, or a `file://` URL. Nothing is read or made yet.
+    /// `location` is a folder, or a `file://`, `s3://`, `gs://` or `az://` URL. A cloud's usual
+    /// credentials are taken from the environment. Nothing is read or made yet.
     pub fn open(platform: Platform, location: &str) -> Result<Self> {
         let unusable = |reason: &dyn ToString| Error::Location {
             location: location.to_owned(),
             reason: reason.to_string(),
         };
+        let url = || Url::parse(location).map_err(|error| unusable(&error));
         let root = match location.split_once("://") {
             None => std::path::absolute(location).map_err(|error| unusable(&error))?,
             Some(("file", _)) => {
-                file_url_path(location).ok_or_else(|| unusable(&"it is not a valid file URL"))?
+                url()?.to_file_path().map_err(|()| unusable(&"it names no local folder"))?
             }
-            Some((scheme, _)) => {
-                return Err(unusable(&format_args!("{scheme}:// is not supported; give a folder")));
+            Some(("s3" | "gs" | "az", _)) => {
+                let store = deltalake::logstore::store_for(&url()?, FEW_RETRIES)
+                    .map_err(|error| unusable(&error))?;
+                return Ok(Self { platform, store, folder: None, location: location.into() });
             }
+            Some(_) => return Err(unusable(&"expected a folder, or an s3://, gs:// or az:// URL")),
         };
         let folder = FolderStore::new(platform.clone(), root);
         Ok(Self {
@@ -44,6 +55,21 @@ impl Lake {
             store: Arc::new(folder.clone()),
             folder: Some(folder),
         })
+    }
+
+    /// Waits for as long as a remote store does not answer. A refusal is an answer.
+    pub async fn wait_until_reachable(&self) -> Result<()> {
+        loop {
+            match self.catalog().lake_id().await {
+                Err(error @ Error::Store(object_store::Error::Generic { .. }))
+                    if self.folder.is_none() =>
+                {
+                    tracing::warn!(%error, "waiting for the lake {}", self.location);
+                    self.platform.clock.sleep(REACH_INTERVAL).await;
+                }
+                answer => return answer.map(drop),
+            }
+        }
     }
 
     /// The same lake, reached through whatever `wrap` puts around its store.
@@ -113,6 +139,20 @@ impl Lake {
         }
     }
 
+    /// Stores an object durably unless there is one of that name. Returns the one that is stored.
+    pub(crate) async fn get_or_create(&self, path: &Path, content: Bytes) -> Result<Bytes> {
+        for _ in 0..MAX_CREATE_ATTEMPTS {
+            if self.put_if_absent(path, content.clone()).await? {
+                return Ok(content);
+            }
+            if let Some(stored) = self.get_if_present(path).await? {
+                self.settle(&path.parent().unwrap_or_default()).await?;
+                return Ok(stored);
+            }
+        }
+        Err(Error::Contended(MAX_CREATE_ATTEMPTS))
+    }
+
     pub(crate) async fn delete(&self, path: &Path) -> Result<()> {
         unless_missing(self.store.delete(path).await.map_err(Error::from)).map(drop)
     }
@@ -129,10 +169,6 @@ impl Lake {
             None => Ok(()),
         }
     }
-}
-
-fn file_url_path(location: &str) -> Option<PathBuf> {
-    Url::parse(location).ok()?.to_file_path().ok()
 }
 
 fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {

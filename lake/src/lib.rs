@@ -5,6 +5,7 @@
 
 mod catalog;
 mod data_file;
+mod deletion_vector;
 mod error;
 mod folder_store;
 mod lake;
@@ -17,6 +18,7 @@ pub mod versioned;
 
 pub use catalog::{Catalog, Claim};
 pub use data_file::{DataFileWriter, EncodedFile, UploadedFile};
+pub use deletion_vector::DeletionVector;
 pub use error::{Error, Result};
 pub use folder_store::FolderStore;
 pub use lake::Lake;

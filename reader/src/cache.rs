@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use lakebed_formatter::{BoundSchema, SchemaId};
+use lakebed_lake::DeletionVector;
 use lakebed_platform::{Cache, MemoryUse, Platform};
 use lakebed_protocol::Position;
 use object_store::path::Path;
@@ -20,7 +21,7 @@ pub struct ColdCache {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Key {
     Footer(Path),
-    Positions(Path, usize),
+    Positions(Path, Option<DeletionVector>, usize),
     Schema { generation: u64, id: SchemaId },
     Window { generation: u64, partition: i32, from: Position },
 }

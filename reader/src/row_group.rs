@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Int64Type, TimeUnit, TimestampMillisecondType};
+use arrow::datatypes::{
+    DataType, Field, FieldRef, Fields, Int64Type, Schema, TimeUnit, TimestampMillisecondType,
+};
 use lakebed_lake::{DataFile, Lake};
 use lakebed_protocol::{Position, column};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
@@ -28,6 +30,7 @@ pub(crate) struct RowRun {
 #[derive(Clone, Debug)]
 pub(crate) struct RowGroup {
     cache: ColdCache,
+    lake: Lake,
     source: FileSource,
     footer: ArrowReaderMetadata,
     index: usize,
@@ -49,11 +52,14 @@ impl RowGroup {
             let footer = ArrowReaderMetadata::load_async(&mut source, options)
                 .await
                 .map_err(|error| Error::in_file(&file.path, error))?;
+            let footer =
+                with_microseconds(footer).map_err(|error| Error::in_file(&file.path, error))?;
             cache.items.insert(key, Item::Footer(footer.clone()), footer.metadata().memory_size());
             footer
         };
         let group = |index| Self {
             cache: cache.clone(),
+            lake: lake.clone(),
             source: source.clone(),
             footer: footer.clone(),
             index,
@@ -94,12 +100,22 @@ impl RowGroup {
         (decoded.fold(0, i64::saturating_add) / self.metadata().num_rows().max(1)) as usize
     }
 
+    /// Where its rows are, but for those that a deletion vector hides.
     pub(crate) async fn positions(&self) -> Result<Arc<[RowRun]>> {
-        let key = Key::Positions(self.source.file.path.clone(), self.index);
+        let key = Key::Positions(
+            self.source.file.path.clone(),
+            self.source.file.deletion_vector.clone(),
+            self.index,
+        );
         if let Some(Item::Positions(runs)) = self.cache.items.get(&key) {
             return Ok(runs);
         }
         let mut runs: Vec<RowRun> = Vec::new();
+        let deleted = self.source.file.deleted_rows(&self.lake).await?;
+        let rows_before: i64 = self.footer.metadata().row_groups()[..self.index]
+            .iter()
+            .map(|group| group.num_rows())
+            .sum();
         let mut row = 0;
         for batch in self.read(Some(&[column::LEDGER_ID, column::ENTRY_ID]), None).await? {
             let (ledgers, entries) = (
@@ -110,7 +126,9 @@ impl RowGroup {
                 ledgers.as_primitive::<Int64Type>().iter().zip(entries.as_primitive::<Int64Type>());
             for (ledger, entry) in ids {
                 // A row without an id is not a message: some other engine has inserted it.
-                if let Some((ledger @ 0.., entry @ 0..)) = ledger.zip(entry) {
+                if let Some((ledger @ 0.., entry @ 0..)) = ledger.zip(entry)
+                    && !deleted.contains(rows_before as u64 + u64::from(row))
+                {
                     let position = Position::new(ledger as u64, entry as u64);
                     match runs.last_mut() {
                         Some(run) if run.position == position && run.rows.end == row => {
@@ -199,4 +217,29 @@ impl RowGroup {
             .await;
         decoded.map_err(|error| failed(&error))
     }
+}
+
+/// Spark writes times as INT96, which is read as nanoseconds unless told otherwise. Those end in
+/// the years 1677 and 2262, and times beyond would come out wrong.
+fn with_microseconds(footer: ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
+    fn convert(field: &FieldRef) -> FieldRef {
+        let data_type = match field.data_type() {
+            DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
+                DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
+            }
+            DataType::Struct(fields) => DataType::Struct(fields.iter().map(convert).collect()),
+            DataType::List(item) => DataType::List(convert(item)),
+            DataType::Map(entries, is_sorted) => DataType::Map(convert(entries), *is_sorted),
+            other => other.clone(),
+        };
+        Arc::new(Field::clone(field).with_data_type(data_type))
+    }
+    let fields: Fields = footer.schema().fields().iter().map(convert).collect();
+    if fields == *footer.schema().fields() {
+        return Ok(footer);
+    }
+    ArrowReaderMetadata::try_new(
+        footer.metadata().clone(),
+        ArrowReaderOptions::new().with_schema(Schema::new(fields).into()),
+    )
 }

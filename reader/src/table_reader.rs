@@ -99,6 +99,49 @@ impl TableReader {
         self.on_latest(|snapshot| self.search(snapshot, search.clone())).await
     }
 
+    /// The last entry before `end` that still has a row.
+    pub async fn last_before(&self, partition: i32, end: Position) -> Result<Option<StoredEntry>> {
+        let Some(last) =
+            self.on_latest(|snapshot| self.last_position(snapshot, partition, end)).await?
+        else {
+            return Ok(None);
+        };
+        Ok(self.read(partition, last..last.next(), 0).await?.entries.pop())
+    }
+
+    async fn last_position(
+        &self,
+        snapshot: Arc<Snapshot>,
+        partition: i32,
+        end: Position,
+    ) -> Result<Option<Position>> {
+        let unbroken_end = snapshot.wanted(partition).start;
+        if unbroken_end < end {
+            return Err(Error::NotInTable(unbroken_end));
+        }
+        let (mut range, mut last) = (Position::START..end, None);
+        for file in window::files_in(&snapshot, partition, &range).iter().rev() {
+            if !window::overlap(&file.positions, &range) {
+                continue;
+            }
+            for group in RowGroup::all_of(&self.cache, self.table.lake(), file).await?.iter().rev()
+            {
+                if window::overlap(&group.bounds(), &range) {
+                    let positions = group.positions().await?;
+                    last = last.max(
+                        positions
+                            .iter()
+                            .map(|run| run.position)
+                            .filter(|position| *position < end)
+                            .max(),
+                    );
+                    range.start = last.map_or(range.start, Position::next);
+                }
+            }
+        }
+        Ok(last)
+    }
+
     /// A snapshot may lack the newest commits, or name files that have been merged and vacuumed.
     /// So work that fails is tried again for as long as there is a newer one.
     async fn on_latest<T, F: Future<Output = Result<T>>>(

@@ -62,10 +62,7 @@ impl Ownership {
         let claim =
             Claim { epoch: last_epoch.unwrap_or(0) + 1, token: uuid::Uuid::new_v4().to_string() };
         let mut ownership = Self {
-            lake_id: match lake_id {
-                Some(id) => id,
-                None => remote.ensure_lake_id().await?,
-            },
+            lake_id: remote.prepare_for_writing().await?,
             epoch: claim.epoch - 1,
             claims: vec![last, Some(claim.clone())],
             restored_at: known.and_then(|known| known.restored_at),

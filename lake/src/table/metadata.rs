@@ -17,7 +17,7 @@ pub(super) const COLUMNS: &str = "lakebed.columns";
 
 const FORMAT_VERSION: &str = "1";
 const EXPIRES_TXNS: &str = "delta.setTransactionRetentionDuration";
-const KNOWN_FEATURES: [&str; 2] = ["appendOnly", "invariants"];
+const KNOWN_FEATURES: [&str; 3] = ["appendOnly", "deletionVectors", "invariants"];
 
 pub(super) const PROTOCOL: Protocol = Protocol {
     min_reader_version: 1,

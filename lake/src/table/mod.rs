@@ -183,12 +183,7 @@ impl Table {
         name: &str,
         content: Bytes,
     ) -> Result<Bytes> {
-        let path = schema_path(base, name);
-        if self.lake.put_if_absent(&path, content.clone()).await? {
-            return Ok(content);
-        }
-        self.lake.settle(&schema_folder(base)).await?;
-        self.lake.get(&path).await
+        self.lake.get_or_create(&schema_path(base, name), content).await
     }
 
     async fn commit(&self, state: &mut State, change: &Change<'_>) -> Result<Outcome> {
@@ -277,12 +272,8 @@ impl Table {
     }
 }
 
-fn schema_folder(snapshot: &Snapshot) -> Path {
-    paths::join(&snapshot.folder, "_lakebed/schemas")
-}
-
 fn schema_path(snapshot: &Snapshot, name: &str) -> Path {
-    paths::join(&schema_folder(snapshot), &format!("{name}.json"))
+    paths::join(&snapshot.folder, &format!("_lakebed/schemas/{name}.json"))
 }
 
 /// A number that no snapshot in this process has had, so caches can be shared between tables.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::actions::{Action, Metadata, Protocol, Provenance};
 use super::metadata::{self, TableRef};
 use super::progress::Progress;
-use crate::paths;
+use crate::{DeletionVector, paths};
 
 /// A table at one version.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,7 @@ pub struct Snapshot {
 pub struct DataFile {
     pub path: Path,
     pub size: u64,
+    pub deletion_vector: Option<DeletionVector>,
     /// `None` if it may hold any.
     pub partition: Option<i32>,
     /// Holds all of its rows, though perhaps not tightly.
@@ -126,6 +127,10 @@ impl DataFile {
         Self {
             path: paths::join(table, &add.path),
             size: add.size as u64,
+            deletion_vector: add
+                .deletion_vector
+                .as_ref()
+                .map(|vector| DeletionVector::new(table, vector)),
             partition: add
                 .partition_values
                 .get(column::PARTITION)

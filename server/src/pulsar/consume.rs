@@ -3,20 +3,21 @@ use std::sync::Arc;
 use lakebed_protocol::pb::command_ack::AckType;
 use lakebed_protocol::pb::command_subscribe::{InitialPosition, SubType};
 use lakebed_protocol::pb::{self, ServerError};
-use lakebed_protocol::{PartitionName, Position, frame};
-use lakebed_topics::{Acknowledgement, Consumer, Creation, Delivery, SeekTarget, Subscribe};
+use lakebed_protocol::{PartitionName, Position};
+use lakebed_topics::{Acknowledgement, Consumer, Creation, SeekTarget, Subscribe};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Connection;
-use super::outbound::Outbound;
-use super::produce::UNASKED;
+use super::pump::{Errand, Pump};
 use super::refusal::Refusal;
 use super::schemas::declared_schema;
 
+const MAX_WAITING_ERRANDS: usize = 64;
+
 pub(super) struct ConsumerSlot {
     consumer: Arc<Consumer>,
-    seeks: mpsc::Sender<pb::CommandSeek>,
+    errands: mpsc::Sender<Errand>,
     pump: AbortOnDropHandle<()>,
 }
 
@@ -38,14 +39,14 @@ pub(super) fn message_id(position: Position, partition: i32) -> pb::MessageIdDat
 }
 
 /// Clients write -1 for "before the first", in fields that have no sign.
-fn bound_of(id: &pb::MessageIdData) -> Position {
+pub(super) fn bound_of(id: &pb::MessageIdData) -> Position {
     match (id.ledger_id as i64, id.entry_id as i64) {
         (..0, _) => Position::START,
         (ledger, entry) => Position::new(ledger as u64, entry.max(0) as u64),
     }
 }
 
-fn ack_set_of(id: &pb::MessageIdData) -> Vec<u64> {
+pub(super) fn ack_set_of(id: &pb::MessageIdData) -> Vec<u64> {
     id.ack_set.iter().map(|word| *word as u64).collect()
 }
 
@@ -61,10 +62,11 @@ impl Connection {
             (&mut closed.pump).await.ok();
         }
         let opened = self.new_consumer(request).await.map(|consumer| {
-            let (consumer, (seeks, seek_queue)) = (Arc::new(consumer), mpsc::channel(1));
+            let (consumer, (errands, queue)) =
+                (Arc::new(consumer), mpsc::channel(MAX_WAITING_ERRANDS));
             let pump = Pump { consumer: consumer.clone(), consumer_id, out: self.out.clone() };
-            let pump = AbortOnDropHandle::new(tokio::spawn(pump.run(seek_queue)));
-            self.consumers.insert(consumer_id, ConsumerSlot { consumer, seeks, pump });
+            let pump = AbortOnDropHandle::new(tokio::spawn(pump.run(queue)));
+            self.consumers.insert(consumer_id, ConsumerSlot { consumer, errands, pump });
         });
         self.out.answer_done(request_id, opened).await;
     }
@@ -166,40 +168,27 @@ impl Connection {
         }
     }
 
-    /// The pump seeks, because a search of the cold tier must not hold up the connection.
     pub(super) async fn seek(&self, request: pb::CommandSeek) {
-        let request_id = request.request_id;
-        let busy =
-            |_| Refusal::new(ServerError::NotAllowedError, "the consumer is already seeking");
-        if let Err(refusal) = self
-            .consumer(request.consumer_id)
-            .and_then(|slot| slot.seeks.try_send(request).map_err(busy))
-        {
-            self.out.send(refusal.answer(request_id)).await;
-        }
+        self.hand_over(request.consumer_id, request.request_id, Errand::Seek(request)).await;
     }
 
     pub(super) async fn last_message_id(&self, request: pb::CommandGetLastMessageId) {
-        let answer = self.consumer(request.consumer_id).map(|ConsumerSlot { consumer, .. }| {
-            let id = |position: Option<Position>| {
-                message_id(
-                    position.unwrap_or(Position::new(u64::MAX, u64::MAX)),
-                    consumer.partition().name().index,
-                )
-            };
-            let last = consumer.partition().last_message();
-            let batch_index =
-                Some(last.and_then(|last| last.index_in_batch).map_or(-1, |index| index as i32));
-            pb::CommandGetLastMessageIdResponse {
-                request_id: request.request_id,
-                last_message_id: pb::MessageIdData {
-                    batch_index,
-                    ..id(last.map(|last| last.position))
-                },
-                consumer_mark_delete_position: Some(id(consumer.last_acknowledged())),
-            }
-        });
-        self.out.answer(request.request_id, answer).await;
+        let pb::CommandGetLastMessageId { consumer_id, request_id } = request;
+        self.hand_over(consumer_id, request_id, Errand::LastMessageId { request_id }).await;
+    }
+
+    async fn hand_over(&self, consumer_id: u64, request_id: u64, errand: Errand) {
+        let busy = |_| {
+            Refusal::new(
+                ServerError::NotAllowedError,
+                "too many of the consumer's requests are waiting",
+            )
+        };
+        if let Err(refusal) =
+            self.consumer(consumer_id).and_then(|slot| slot.errands.try_send(errand).map_err(busy))
+        {
+            self.out.send(refusal.answer(request_id)).await;
+        }
     }
 
     pub(super) async fn unsubscribe(&mut self, request: pb::CommandUnsubscribe) {
@@ -215,70 +204,5 @@ impl Connection {
     pub(super) async fn close_consumer(&mut self, request: pb::CommandCloseConsumer) {
         self.consumers.remove(&request.consumer_id);
         self.out.answer_done(request.request_id, Ok(())).await;
-    }
-}
-
-/// Sends one consumer its messages, and at last the word that it is closed.
-struct Pump {
-    consumer: Arc<Consumer>,
-    consumer_id: u64,
-    out: Outbound,
-}
-
-impl Pump {
-    async fn run(self, mut seeks: mpsc::Receiver<pb::CommandSeek>) {
-        let close = pb::CommandCloseConsumer {
-            consumer_id: self.consumer_id,
-            request_id: UNASKED,
-            ..Default::default()
-        };
-        loop {
-            tokio::select! {
-                biased;
-                Some(seek) = seeks.recv() => {
-                    let done = self.seek(&seek).await;
-                    if !self.consumer.is_open() {
-                        self.out.send(close).await;
-                        return self.out.answer_done(seek.request_id, done).await;
-                    }
-                    self.out.answer_done(seek.request_id, done).await;
-                }
-                deliveries = self.consumer.receive() => match deliveries {
-                    Some(deliveries) => self.out.send_frames(self.frames(deliveries)).await,
-                    None => return self.out.send(close).await,
-                },
-            }
-        }
-    }
-
-    async fn seek(&self, request: &pb::CommandSeek) -> Result<(), Refusal> {
-        let (target, unacknowledged) = match (&request.message_id, request.message_publish_time) {
-            (Some(id), _) => (SeekTarget::Position(bound_of(id)), ack_set_of(id)),
-            (None, Some(millis)) => (SeekTarget::PublishTime(millis), Vec::new()),
-            (None, None) => {
-                return Err(Refusal::new(
-                    ServerError::NotAllowedError,
-                    "a seek needs an id or a time",
-                ));
-            }
-        };
-        Ok(self.consumer.seek(target, &unacknowledged).await?)
-    }
-
-    fn frames(&self, deliveries: Vec<Delivery>) -> Vec<u8> {
-        let mut frames = Vec::with_capacity(
-            deliveries.iter().map(|delivery| 64 + delivery.entry.bytes.len()).sum(),
-        );
-        for Delivery { entry, epoch } in deliveries {
-            let message = pb::CommandMessage {
-                consumer_id: self.consumer_id,
-                message_id: message_id(entry.position, self.consumer.partition().name().index),
-                redelivery_count: None,
-                ack_set: entry.remaining.iter().map(|word| *word as i64).collect(),
-                consumer_epoch: epoch,
-            };
-            frame::encode(&mut frames, &message, &entry.bytes);
-        }
-        frames
     }
 }

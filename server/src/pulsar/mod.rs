@@ -5,6 +5,7 @@ mod consume;
 mod lookup;
 mod outbound;
 mod produce;
+mod pump;
 mod refusal;
 mod schemas;
 

@@ -60,6 +60,7 @@ impl Engine {
         lake: Lake,
         settings: Settings,
     ) -> Result<Self> {
+        lake.wait_until_reachable().await?;
         let ownership = Ownership::claim(&bookie, &lake, settings.restore).await?;
         let catalog = Arc::new(Catalog::new(bookie.metadata(), lake.catalog(), ownership.epoch));
         let shared = Arc::new(Shared {
@@ -273,9 +274,11 @@ impl Engine {
         self.stopped.token().cancel();
         let topics: Vec<_> = self.topics.read().values().flatten().cloned().collect();
         futures::future::join_all(topics.iter().map(|topic| topic.close())).await;
-        let copied = catalog.copy_all().await;
+        if let Err(error) = catalog.copy_all().await {
+            tracing::warn!(%error, "the lake's catalog is behind until the next start");
+        }
         bookie.shut_down().await?;
-        saved.and(copied)
+        saved
     }
 }
 

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use chain::{Chain, Ledger, Summary};
+use lakebed_protocol::entry::Metadata;
 use lakebed_protocol::{PartitionName, Position};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{mpsc, watch};
@@ -73,11 +74,35 @@ impl Partition {
         &self.name
     }
 
-    pub fn last_message(&self) -> Option<LastMessage> {
-        let chain = self.chain.read();
-        let Ledger { id, summary, .. } = chain.last_ledger()?;
-        let index_in_batch = summary.last_batch_size.map(|size| size - 1);
-        Some(LastMessage { position: Position::new(*id, summary.entries - 1), index_in_batch })
+    /// The last message that a consumer can get. A reader would wait forever for a deleted one.
+    pub async fn last_message(&self) -> Result<Option<LastMessage>> {
+        let end = {
+            let chain = self.chain.read();
+            let Some(Ledger { id, summary, is_warm, .. }) = chain.last_ledger() else {
+                return Ok(None);
+            };
+            if *is_warm {
+                let index_in_batch = summary.last_batch_size.map(|size| size - 1);
+                return Ok(Some(LastMessage {
+                    position: Position::new(*id, summary.entries - 1),
+                    index_in_batch,
+                }));
+            }
+            chain.end()
+        };
+        let Some(entry) = self.context.reader.last_before(self.name.index, end).await? else {
+            return Ok(None);
+        };
+        let metadata = Metadata::of_entry(&entry.bytes)?;
+        let is_left = |index: &u32| {
+            entry
+                .remaining
+                .get(*index as usize / 64)
+                .is_none_or(|word| word >> (index % 64) & 1 == 1)
+        };
+        let index_in_batch =
+            metadata.batch_size.and_then(|_| (0..metadata.message_count()).rfind(is_left));
+        Ok(Some(LastMessage { position: entry.position, index_in_batch }))
     }
 
     pub(crate) fn has_clients(&self) -> bool {

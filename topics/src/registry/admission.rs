@@ -65,7 +65,10 @@ impl Topic {
     /// As in Pulsar, a consumer's schema becomes the topic's if it has neither one nor messages.
     pub async fn admit_consumer(&self, schema: Schema) -> Result<()> {
         let (registry, policies) = (self.registry(), self.context.policies());
-        let is_empty = self.partitions().iter().all(|partition| partition.last_message().is_none());
+        let is_empty = self
+            .partitions()
+            .iter()
+            .all(|partition| partition.chain.read().last_ledger().is_none());
         if is_empty && registry.get(None).is_none() && policies.allows_schema_auto_update {
             return registry.register(schema, policies.schema_compatibility).await.map(drop);
         }

@@ -4,5 +4,6 @@ mod crashes;
 mod offload;
 mod restore;
 mod schemas;
+mod stores;
 mod subscriptions;
 mod world;

@@ -36,7 +36,10 @@ async fn the_lake_alone_serves_what_was_offloaded() {
     world.disk = FakeDisk::default();
     assert!(refusal(&mut world, false).await.contains("pass --restore"));
     let engine = world.try_start(true).await.unwrap();
-    assert_eq!(partition(&engine).await.last_message().unwrap().position, sent[99].position);
+    assert_eq!(
+        partition(&engine).await.last_message().await.unwrap().unwrap().position,
+        sent[99].position
+    );
     assert_eq!(
         engine.topic(&"t".parse().unwrap()).unwrap().registry().get(None).unwrap().schema,
         schema

@@ -12,6 +12,7 @@ use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use prost::Message;
 
+use super::stores::{Fault, Faulty};
 use crate::*;
 
 pub(super) const INTERVAL: Duration = Duration::from_secs(10);
@@ -22,6 +23,7 @@ pub(super) struct World {
     pub(super) lake_disk: FakeDisk,
     pub(super) clock: SimulatedClock,
     pub(super) settings: Settings,
+    pub(super) fault: Option<Fault>,
 }
 
 impl World {
@@ -33,6 +35,7 @@ impl World {
             disk: FakeDisk::default(),
             lake_disk: FakeDisk::default(),
             clock,
+            fault: None,
             settings: Settings { rollover, ..Settings::default() },
         }
     }
@@ -43,6 +46,7 @@ impl World {
             "/lake",
         )
         .unwrap()
+        .with_store(|store| self.fault.into_iter().fold(store, Faulty::wrap))
     }
 
     pub(super) async fn try_start(&self, restore: bool) -> Result<Engine> {

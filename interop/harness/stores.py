@@ -1,0 +1,125 @@
+"""Real object stores on loopback. Every client is given its endpoint and credentials."""
+
+import base64
+import os
+import socket
+import subprocess
+from pathlib import Path
+from typing import Self
+
+import pyarrow.fs
+from azure.storage.blob import ContainerClient
+
+from interop.harness.server import wait_for
+
+BUCKET = "bucket"
+SECRET = base64.b64encode(b"only for tests").decode()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+class Store:
+    url: str
+    environment: dict[str, str]
+
+    def __init__(
+        self, folder: Path, port: int, command: list[str], variables: dict[str, str]
+    ) -> None:
+        self._folder, self._port, self._command, self._variables = folder, port, command, variables
+
+    def __enter__(self) -> Self:
+        self._folder.mkdir()
+        self.start()
+        try:
+            self._create_bucket()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def _create_bucket(self) -> None:
+        raise NotImplementedError
+
+    def start(self) -> None:
+        with self._folder.with_suffix(".log").open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command, env=os.environ | self._variables, stdout=log, stderr=log
+            )
+
+        def listens() -> bool:
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+        wait_for(listens, self._command[0])
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+class Minio(Store):
+    def __init__(self, folder: Path) -> None:
+        port = free_port()
+        command = ["minio", "server", str(folder), "--address", f"127.0.0.1:{port}"]
+        account = {"MINIO_ROOT_USER": "lakebed", "MINIO_ROOT_PASSWORD": SECRET}
+        super().__init__(
+            folder, port, command, account | {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+        )
+        self.url = f"s3://{BUCKET}/lake"
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": "lakebed",
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_REGION": "us-east-1",
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def _create_bucket(self) -> None:
+        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+        endpoint = self.environment["AWS_ENDPOINT_URL"]
+        store = pyarrow.fs.S3FileSystem(
+            access_key="lakebed",
+            secret_key=SECRET,
+            region="us-east-1",
+            endpoint_override=endpoint,
+            allow_bucket_creation=True,
+            retry_strategy=pyarrow.fs.AwsStandardS3RetryStrategy(10),
+        )
+        store.create_dir(BUCKET)
+
+
+class Azurite(Store):
+    def __init__(self, folder: Path) -> None:
+        port = free_port()
+        command = [
+            "azurite-blob",
+            "--blobHost",
+            "127.0.0.1",
+            "--blobPort",
+            str(port),
+            "--location",
+            str(folder),
+            "--disableTelemetry",
+            "--skipApiVersionCheck",
+        ]
+        super().__init__(folder, port, command, {"AZURITE_ACCOUNTS": f"lakebed:{SECRET}"})
+        self.url = f"az://{BUCKET}/lake"
+        self.environment = {
+            "AZURE_STORAGE_ENDPOINT": f"http://127.0.0.1:{port}/lakebed",
+            "AZURE_STORAGE_ACCOUNT_NAME": "lakebed",
+            "AZURE_STORAGE_ACCOUNT_KEY": SECRET,
+            "AZURE_ALLOW_HTTP": "true",
+        }
+
+    def _create_bucket(self) -> None:
+        account = {"account_name": "lakebed", "account_key": SECRET}
+        ContainerClient(
+            self.environment["AZURE_STORAGE_ENDPOINT"], BUCKET, account
+        ).create_container()

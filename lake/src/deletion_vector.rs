@@ -1,0 +1,72 @@
+//! Deletion vectors: the rows of a file that another engine has deleted without rewriting it.
+
+use deltalake::kernel::{DeletionVectorDescriptor, StorageType};
+use object_store::ObjectStoreExt;
+use object_store::path::Path;
+use roaring::RoaringTreemap;
+
+use crate::{DataFile, Error, Lake, Result, paths};
+
+const MAGIC: [u8; 4] = 1_681_511_377_u32.to_le_bytes();
+const ENCODED_UUID_BYTES: usize = 20;
+
+/// Where a file's deletion vector is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DeletionVector {
+    /// In Z85.
+    Inline(String),
+    /// In a file, after 4 bytes of size and before 4 of CRC-32.
+    Stored { path: Path, offset: u64, size: u64 },
+    /// It lies outside the table, or its description makes no sense.
+    Unreadable,
+}
+
+impl DeletionVector {
+    pub(crate) fn new(table: &Path, descriptor: &DeletionVectorDescriptor) -> Self {
+        let text = &descriptor.path_or_inline_dv;
+        let stored = || {
+            let (prefix, id) =
+                text.split_at_checked(text.len().checked_sub(ENCODED_UUID_BYTES)?)?;
+            let id = uuid::Uuid::from_slice(&z85::decode(id).ok()?).ok()?;
+            Some(Self::Stored {
+                path: paths::join(
+                    &paths::join(table, prefix),
+                    &format!("deletion_vector_{id}.bin"),
+                ),
+                offset: descriptor.offset.unwrap_or(0).try_into().ok()?,
+                size: descriptor.size_in_bytes.try_into().ok()?,
+            })
+        };
+        match descriptor.storage_type {
+            StorageType::Inline => Self::Inline(text.clone()),
+            StorageType::UuidRelativePath => stored().unwrap_or(Self::Unreadable),
+            StorageType::AbsolutePath => Self::Unreadable,
+        }
+    }
+}
+
+impl DataFile {
+    /// The indexes of its rows that are deleted.
+    pub async fn deleted_rows(&self, lake: &Lake) -> Result<RoaringTreemap> {
+        let bitmap = match &self.deletion_vector {
+            None => return Ok(RoaringTreemap::new()),
+            Some(DeletionVector::Unreadable) => None,
+            Some(DeletionVector::Inline(text)) => z85::decode(text).ok(),
+            Some(DeletionVector::Stored { path, offset, size }) => {
+                let bytes = lake.store().get_range(path, offset + 4..offset + size + 8).await?;
+                let is_whole = |(bitmap, checksum): &(&[u8], &[u8; 4])| {
+                    crc32fast::hash(bitmap).to_be_bytes() == **checksum
+                };
+                bytes.split_last_chunk().filter(is_whole).map(|(bitmap, _)| bitmap.to_vec())
+            }
+        };
+        let rows = bitmap
+            .and_then(|bitmap| RoaringTreemap::deserialize_from(bitmap.strip_prefix(&MAGIC)?).ok());
+        rows.ok_or_else(|| {
+            Error::unreadable(
+                &self.path,
+                "its deletion vector is damaged, or lies outside the table",
+            )
+        })
+    }
+}

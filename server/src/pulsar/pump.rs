@@ -1,0 +1,113 @@
+use std::sync::Arc;
+
+use lakebed_protocol::pb::{self, ServerError};
+use lakebed_protocol::{Position, frame};
+use lakebed_topics::{Consumer, Delivery, SeekTarget};
+use tokio::sync::mpsc;
+
+use super::consume::{ack_set_of, bound_of, message_id};
+use super::outbound::Outbound;
+use super::produce::UNASKED;
+use super::refusal::Refusal;
+
+/// A request that may have to wait for the lake, and so must not hold up the connection.
+pub(super) enum Errand {
+    Seek(pb::CommandSeek),
+    LastMessageId { request_id: u64 },
+}
+
+/// Sends one consumer its messages, and at last the word that it is closed.
+pub(super) struct Pump {
+    pub(super) consumer: Arc<Consumer>,
+    pub(super) consumer_id: u64,
+    pub(super) out: Outbound,
+}
+
+impl Pump {
+    pub(super) async fn run(self, mut errands: mpsc::Receiver<Errand>) {
+        let close = pb::CommandCloseConsumer {
+            consumer_id: self.consumer_id,
+            request_id: UNASKED,
+            ..Default::default()
+        };
+        loop {
+            let errand = tokio::select! {
+                biased;
+                Some(errand) = errands.recv() => errand,
+                deliveries = self.consumer.receive() => {
+                    let Some(deliveries) = deliveries else { return self.out.send(close).await };
+                    self.out.send_frames(self.frames(deliveries)).await;
+                    continue;
+                }
+            };
+            match errand {
+                Errand::LastMessageId { request_id } => {
+                    self.out.answer(request_id, self.last_message_id(request_id).await).await
+                }
+                Errand::Seek(seek) => {
+                    let done = self.seek(&seek).await;
+                    if !self.consumer.is_open() {
+                        self.out.send(close).await;
+                        return self.out.answer_done(seek.request_id, done).await;
+                    }
+                    self.out.answer_done(seek.request_id, done).await;
+                }
+            }
+        }
+    }
+
+    async fn last_message_id(
+        &self,
+        request_id: u64,
+    ) -> Result<pb::CommandGetLastMessageIdResponse, Refusal> {
+        let partition = self.consumer.partition();
+        let id = |position: Option<Position>| {
+            message_id(
+                position.unwrap_or(Position::new(u64::MAX, u64::MAX)),
+                partition.name().index,
+            )
+        };
+        let last = partition.last_message().await?;
+        let batch_index =
+            Some(last.and_then(|last| last.index_in_batch).map_or(-1, |index| index as i32));
+        Ok(pb::CommandGetLastMessageIdResponse {
+            request_id,
+            last_message_id: pb::MessageIdData {
+                batch_index,
+                ..id(last.map(|last| last.position))
+            },
+            consumer_mark_delete_position: Some(id(self.consumer.last_acknowledged())),
+        })
+    }
+
+    async fn seek(&self, request: &pb::CommandSeek) -> Result<(), Refusal> {
+        let (target, unacknowledged) = match (&request.message_id, request.message_publish_time) {
+            (Some(id), _) => (SeekTarget::Position(bound_of(id)), ack_set_of(id)),
+            (None, Some(millis)) => (SeekTarget::PublishTime(millis), Vec::new()),
+            (None, None) => {
+                return Err(Refusal::new(
+                    ServerError::NotAllowedError,
+                    "a seek needs an id or a time",
+                ));
+            }
+        };
+        Ok(self.consumer.seek(target, &unacknowledged).await?)
+    }
+
+    fn frames(&self, deliveries: Vec<Delivery>) -> Vec<u8> {
+        let mut frames = Vec::with_capacity(
+            deliveries.iter().map(|delivery| 64 + delivery.entry.bytes.len()).sum(),
+        );
+        for Delivery { entry, epoch } in deliveries {
+            let message = pb::CommandMessage {
+                consumer_id: self.consumer_id,
+                message_id: message_id(entry.position, self.consumer.partition().name().index),
+                redelivery_count: None,
+                ack_set: entry.remaining.iter().map(|word| *word as i64).collect(),
+                consumer_epoch: epoch,
+            };
+            frame::encode(&mut frames, &message, &entry.bytes);
+        }
+        frames
+    }
+}

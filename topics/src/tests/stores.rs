@@ -1,0 +1,135 @@
+//! Stores that fail in the ways that real ones do.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use object_store::path::Path;
+use object_store::*;
+
+use super::world::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fault {
+    /// Every other commit lands, and its answer is an error.
+    LostReply,
+    /// Every commit lands, and the store's own retry of it is refused.
+    RetriedReply,
+    /// Every other conditional put does not land, and is refused as a conflict.
+    FalseConflict,
+    IgnoredCondition,
+}
+
+#[derive(Debug)]
+pub(super) struct Faulty {
+    inner: Arc<dyn ObjectStore>,
+    fault: Fault,
+    count: AtomicU64,
+}
+
+impl Faulty {
+    pub(super) fn wrap(inner: Arc<dyn ObjectStore>, fault: Fault) -> Arc<dyn ObjectStore> {
+        Arc::new(Self { inner, fault, count: AtomicU64::new(0) })
+    }
+}
+
+impl std::fmt::Display for Faulty {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?}", self.fault)
+    }
+}
+
+#[async_trait]
+impl ObjectStore for Faulty {
+    async fn put_opts(
+        &self,
+        path: &Path,
+        payload: PutPayload,
+        options: PutOptions,
+    ) -> Result<PutResult> {
+        let (is_commit, is_conditional) =
+            (path.as_ref().contains("_delta_log"), options.mode == PutMode::Create);
+        let is_turn = || self.count.fetch_add(1, Ordering::Relaxed).is_multiple_of(2);
+        let conflict =
+            || Err(Error::AlreadyExists { path: path.to_string(), source: "409".into() });
+        let options =
+            if self.fault == Fault::IgnoredCondition { PutOptions::default() } else { options };
+        let put = self.inner.put_opts(path, payload, options);
+        match self.fault {
+            Fault::LostReply if is_commit && is_turn() => {
+                put.await.and(Err(Error::Generic { store: "test", source: "no reply".into() }))
+            }
+            Fault::RetriedReply if is_commit => put.await.and(conflict()),
+            Fault::FalseConflict if is_conditional && is_turn() => conflict(),
+            _ => put.await,
+        }
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        path: &Path,
+        options: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        self.inner.put_multipart_opts(path, options).await
+    }
+
+    async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
+        self.inner.get_opts(path, options).await
+    }
+
+    fn delete_stream(
+        &self,
+        paths: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
+        self.inner.delete_stream(paths)
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.inner.list(prefix)
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        self.inner.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
+        self.inner.copy_opts(from, to, options).await
+    }
+}
+
+/// Sends four commits' worth through a faulty store, and checks rows, replay and the log.
+async fn offloads_each_row_once(fault: Fault) {
+    let mut world = World { fault: Some(fault), ..World::new() };
+    let engine = world.start().await;
+    let mut sent = Vec::new();
+    for round in 0..4 {
+        sent.extend(send(&engine, round * 30..round * 30 + 30).await);
+        wait(2).await;
+    }
+    make_cold(&engine).await;
+    assert_eq!(world.table(&engine).await.version(), Some(3), "{fault:?}");
+    world.fault = None;
+    let engine = world.restore().await;
+    assert_eq!((world.rows(&engine).await, read_all(&engine).await), (120, sent), "{fault:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn c1_a_commit_lands_and_its_reply_is_lost() {
+    offloads_each_row_once(Fault::LostReply).await;
+    offloads_each_row_once(Fault::RetriedReply).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn c5_a_conflict_is_reported_for_a_put_that_did_not_land() {
+    offloads_each_row_once(Fault::FalseConflict).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn c6_a_store_that_ignores_the_condition_is_refused() {
+    let world = World { fault: Some(Fault::IgnoredCondition), ..World::new() };
+    assert!(
+        world.try_start(false).await.unwrap_err().to_string().contains("ignores If-None-Match")
+    );
+    assert!(world.lake().catalog().last_claim().await.unwrap().is_none());
+}
