@@ -27,7 +27,7 @@ def read_file(path: Path) -> tuple[Any, list[bytes], list[Any]]:
     with path.open("rb") as file:
         blocks = fastavro.block_reader(file)
         for block in blocks:
-            data = block.bytes_.getvalue()
+            data = block.bytes_.getvalue()  # type: ignore[attr-defined]  # Not in the stubs.
             cursor = io.BytesIO(data)
             for _ in range(block.num_records):
                 start = cursor.tell()

@@ -1,7 +1,7 @@
 """`testdata/golden/server-v1` holds a data directory and its lake, in format version 1.
 
-Its topics are those of test_clients.py, all cold, and `tail`: a partitioned topic that is half warm,
-with a subscription. `messages.json` has a digest of what each gave before it was offloaded.
+Its topics are those of test_clients.py, all cold, and `tail`: a partitioned topic that is half
+warm, with a subscription. `messages.json` has a digest of what each gave before it was offloaded.
 """
 
 import hashlib

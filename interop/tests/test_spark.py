@@ -103,9 +103,8 @@ def test_replay_after_sparks_rewrites_and_deletes(own_server, spark, table):
     check()
     spark.sql(f"DELETE FROM {table} WHERE id IN (0, 5) OR id BETWEEN 10 AND 19")
     check(0, 5, *range(10, 20))
-    spark.sql(
-        f"ALTER TABLE {table} SET TBLPROPERTIES (delta.enableDeletionVectors = true, owner_note = 'kept')"
-    )
+    properties = "delta.enableDeletionVectors = true, owner_note = 'kept'"
+    spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ({properties})")
     spark.sql(f"DELETE FROM {table} WHERE id = 41 OR id >= 77")
     assert list(server.table_path("t").glob("deletion_vector_*.bin"))
     check(41, *range(77, 90))
