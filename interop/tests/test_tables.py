@@ -36,6 +36,9 @@ def test_t1_filters_find_microseconds_and_long_decimals_after_a_checkpoint(serve
         assert len(server.sql(f"SELECT 1 FROM {topic} WHERE {condition}")) == 1
     table = deltalake.DeltaTable(server.table_path(topic)).to_pyarrow_dataset()
     assert table.count_rows(pyarrow.dataset.field("at") == moment) == 1
+    # These readers forgive an upper bound that is cut to the millisecond. Not all do.
+    files = deltalake.DeltaTable(server.table_path(topic)).get_add_actions(flatten=True)
+    assert pyarrow.table(files)["max.at"].to_pylist() == [moment.replace(microsecond=124000)]
 
 
 def test_t2_large_payloads_leave_the_log_small(server, client, topic):
