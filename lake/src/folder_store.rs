@@ -20,7 +20,7 @@ use object_store::{
     Result,
 };
 
-const STORE: &str = "folder";
+pub(crate) const STORE: &str = "folder";
 const UNFINISHED: &str = ".unfinished";
 
 #[derive(Clone, Debug)]

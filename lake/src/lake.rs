@@ -10,13 +10,16 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use url::Url;
 
-use crate::{Catalog, Error, FolderStore, Result, paths, table};
+use crate::{Catalog, Error, FolderStore, Result, folder_store, paths, table};
 
 /// Callers back off and try again themselves, and can show the error meanwhile.
 const FEW_RETRIES: [(&str, &str); 2] = [("max_retries", "2"), ("retry_timeout", "30s")];
 const REACH_INTERVAL: Duration = Duration::from_secs(2);
 /// A store may refuse a conditional put because of another that then does not land.
 const MAX_CREATE_ATTEMPTS: usize = 8;
+/// `object_store` does not send a conditional put again when its connection turns out closed.
+const MAX_SEND_ATTEMPTS: usize = 3;
+const RESEND_PAUSE: Duration = Duration::from_millis(100);
 
 /// An object store that holds tables and their catalog. All paths are relative to its root.
 #[derive(Clone, Debug)]
@@ -130,12 +133,22 @@ impl Lake {
         Ok(self.store.put(path, content.into()).await.map(drop)?)
     }
 
-    /// Returns false if the store says that the name is taken.
+    /// Returns false if the store says that the name is taken, perhaps by this very call.
     pub(crate) async fn put_if_absent(&self, path: &Path, content: Bytes) -> Result<bool> {
-        match self.store.put_opts(path, content.into(), PutMode::Create.into()).await {
-            Ok(_) => Ok(true),
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-            Err(error) => Err(error.into()),
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            match self.store.put_opts(path, content.clone().into(), PutMode::Create.into()).await {
+                Ok(_) => return Ok(true),
+                Err(object_store::Error::AlreadyExists { .. }) => return Ok(false),
+                // A disk that has failed a sync is not to be believed at once.
+                Err(object_store::Error::Generic { store, .. })
+                    if store != folder_store::STORE && attempts < MAX_SEND_ATTEMPTS =>
+                {
+                    self.platform.clock.sleep(RESEND_PAUSE).await;
+                }
+                Err(error) => return Err(error.into()),
+            }
         }
     }
 

@@ -14,6 +14,8 @@ use super::world::*;
 pub(super) enum Fault {
     /// Every other commit lands, and its answer is an error.
     LostReply,
+    /// The same, and so are the answers to the lake's two further attempts.
+    LostReplies,
     /// Every commit lands, and the store's own retry of it is refused.
     RetriedReply,
     /// Every other conditional put does not land, and is refused as a conflict.
@@ -53,12 +55,17 @@ impl ObjectStore for Faulty {
         let is_turn = || self.count.fetch_add(1, Ordering::Relaxed).is_multiple_of(2);
         let conflict =
             || Err(Error::AlreadyExists { path: path.to_string(), source: "409".into() });
+        let no_reply = || Err(Error::Generic { store: "test", source: "no reply".into() });
         let options =
             if self.fault == Fault::IgnoredCondition { PutOptions::default() } else { options };
         let put = self.inner.put_opts(path, payload, options);
         match self.fault {
-            Fault::LostReply if is_commit && is_turn() => {
-                put.await.and(Err(Error::Generic { store: "test", source: "no reply".into() }))
+            Fault::LostReply if is_commit && is_turn() => put.await.and(no_reply()),
+            Fault::LostReplies
+                if is_commit && self.count.fetch_add(1, Ordering::Relaxed) % 4 < 3 =>
+            {
+                drop(put.await);
+                no_reply()
             }
             Fault::RetriedReply if is_commit => put.await.and(conflict()),
             Fault::FalseConflict if is_conditional && is_turn() => conflict(),
@@ -109,7 +116,8 @@ async fn offloads_each_row_once(fault: Fault) {
     }
     make_cold(&engine).await;
     assert_eq!(world.table(&engine).await.version(), Some(3), "{fault:?}");
-    world.fault = None;
+    // A start gives up where offload tries again.
+    world.fault.take_if(|fault| *fault == Fault::LostReplies);
     let engine = world.restore().await;
     assert_eq!((world.rows(&engine).await, read_all(&engine).await), (120, sent), "{fault:?}");
 }
@@ -117,6 +125,7 @@ async fn offloads_each_row_once(fault: Fault) {
 #[tokio::test(start_paused = true)]
 async fn c1_a_commit_lands_and_its_reply_is_lost() {
     offloads_each_row_once(Fault::LostReply).await;
+    offloads_each_row_once(Fault::LostReplies).await;
     offloads_each_row_once(Fault::RetriedReply).await;
 }
 
