@@ -4,7 +4,7 @@ import time
 import pytest
 
 from interop.harness.messages import send_all
-from interop.harness.server import topic_path, wait_for
+from interop.harness.server import Server, topic_path, wait_for
 from interop.harness.tables import table_rows
 
 
@@ -114,3 +114,10 @@ def test_any_name_gets_a_table_inside_its_namespace(server, client, name):
     assert {log.parent.parent.name for log in (server.lake / "public").rglob("_delta_log")} == {
         "default"
     }
+
+
+def test_a_ledger_is_rolled_by_its_size(tmp_path):
+    with Server(tmp_path, "--ledger-max-size", "1M") as server:
+        producer = server.client().create_producer("t")
+        ledgers = [producer.send(b"x" * 600_000).ledger_id() for _ in range(6)]
+    assert [ledgers.count(ledger) for ledger in sorted(set(ledgers))] == [2, 2, 2]
