@@ -14,7 +14,9 @@ static TABLES: LazyLock<Vec<Table>> =
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut framed =
         bytes::BytesMut::from(&[&(input.len() as u32).to_be_bytes(), input].concat()[..]);
-    drop(frame::decode(&mut framed));
+    if let Ok(Some(frame)) = frame::decode(&mut framed) {
+        drop((frame.plain_send(), frame.command()));
+    }
     TABLES[0].replay(input);
 
     // One byte for the size of the metadata finds whole entries far sooner than four.

@@ -9,19 +9,15 @@ use bytes::Bytes;
 use deltalake::kernel::Add;
 use lakebed_policies::{Codec, Layout};
 use lakebed_protocol::column;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::arrow::{ArrowSchemaConverter, ArrowWriter};
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Compression, Encoding, Type};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 
+use crate::encoding::ParquetFile;
 use crate::statistics::Statistics;
 use crate::{Span, places_in};
 
-/// A replay reads a row group's positions at once, and every column's dictionary with each window.
-const ROW_GROUP_ROWS: usize = 256 << 10;
-const ROW_GROUP_BYTES: usize = 16 << 20;
-const ROW_GROUP_DECODED_BYTES: usize = 128 << 20;
 /// The least that a replay can fetch of a column.
 const PAGE_BYTES: usize = 128 << 10;
 
@@ -53,9 +49,7 @@ struct DataFileWriter {
     layout: Layout,
     /// The columns that are stored. A partition column is in the log instead.
     stored: Vec<usize>,
-    writer: ArrowWriter<Vec<u8>>,
-    /// Of the open row group, as Arrow holds it.
-    decoded_bytes: usize,
+    writer: ParquetFile,
     statistics: Statistics,
     spans: BTreeMap<i32, Span>,
 }
@@ -110,12 +104,10 @@ impl DataFileWriter {
         };
         let stored: Vec<_> = (0..schema.fields().len()).filter(is_stored).collect();
         let schema = schema.project(&stored)?;
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties(&schema, codec)?)
-            .with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(Vec::new(), schema.into(), options)?;
+        let properties = properties(&schema, codec)?;
+        let writer = ParquetFile::new(schema.into(), properties)?;
         let (statistics, spans) = Default::default();
-        Ok(Self { layout, stored, writer, decoded_bytes: 0, statistics, spans })
+        Ok(Self { layout, stored, writer, statistics, spans })
     }
 
     fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
@@ -129,15 +121,7 @@ impl DataFileWriter {
         }
         let batch = batch.project(&self.stored)?;
         self.statistics.add(&batch);
-        self.writer.write(&batch)?;
-        self.decoded_bytes += batch.get_array_memory_size();
-        if self.writer.in_progress_size() >= ROW_GROUP_BYTES
-            || self.decoded_bytes >= ROW_GROUP_DECODED_BYTES
-        {
-            self.decoded_bytes = 0;
-            self.writer.flush()?;
-        }
-        Ok(())
+        Ok(self.writer.write(&batch)?)
     }
 
     fn finish(self) -> Result<EncodedFile, ArrowError> {
@@ -148,7 +132,7 @@ impl DataFileWriter {
                 .next()
                 .copied()
                 .filter(|_| self.layout == Layout::Mirrored),
-            content: self.writer.into_inner()?.into(),
+            content: self.writer.finish()?.into(),
             statistics: self.statistics.to_json(),
             spans: self.spans.into_values().collect(),
         })
@@ -166,7 +150,6 @@ fn properties(schema: &Schema, codec: Codec) -> Result<WriterProperties, ArrowEr
     let mut properties = WriterProperties::builder()
         .set_compression(compression)
         .set_data_page_size_limit(PAGE_BYTES)
-        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
         .set_statistics_enabled(EnabledStatistics::Chunk);
     for name in RISING_COLUMNS {
         properties = properties

@@ -6,6 +6,7 @@
 mod catalog;
 mod data_file;
 mod deletion_vector;
+mod encoding;
 mod error;
 mod folder_store;
 mod lake;

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use lakebed_lake::{Snapshot, Span};
 use lakebed_platform::{MemoryPool, Reservation};
-use lakebed_protocol::entry::StoredEntry;
+use lakebed_protocol::entry::{Metadata, StoredEntry};
 use lakebed_protocol::{Position, SchemaVersion};
 
 use crate::{Result, Source};
@@ -30,7 +30,9 @@ pub(crate) struct Part {
     /// Not empty, once the container is filled.
     pub(crate) entries: Vec<StoredEntry>,
     /// A part ends where a schema version begins to mean another schema.
-    pub(crate) versions_hold_until: Position,
+    versions_hold_until: Position,
+    pub(crate) schema_versions: BTreeSet<Option<SchemaVersion>>,
+    pub(crate) has_chunks: bool,
 }
 
 impl Container {
@@ -48,6 +50,8 @@ impl Container {
                 span: Span { partition, from, to: from },
                 entries: Vec::new(),
                 versions_hold_until: Position::END,
+                schema_versions: BTreeSet::new(),
+                has_chunks: false,
             }
         };
         let mut container = Self::default();
@@ -72,8 +76,7 @@ impl Container {
                         break;
                     }
                     container.bytes += size_of_val(&entry) + entry.bytes.len();
-                    part.span.to = entry.position.next();
-                    part.entries.push(entry);
+                    part.push(entry);
                 }
             }
             if part.span.to > before {
@@ -100,12 +103,13 @@ impl Container {
 }
 
 impl Part {
-    pub(crate) fn schema_versions(&self) -> BTreeSet<Option<SchemaVersion>> {
-        let mut versions = BTreeSet::new();
-        // One by one: collecting would first make a list of them all.
-        versions.extend(
-            self.entries.iter().map(|entry| lakebed_formatter::schema_version_of(&entry.bytes)),
+    fn push(&mut self, entry: StoredEntry) {
+        let metadata = Metadata::of_entry(&entry.bytes).ok();
+        self.has_chunks |= metadata.as_ref().is_some_and(Metadata::is_chunk);
+        self.schema_versions.insert(
+            metadata.and_then(|metadata| SchemaVersion::from_wire(metadata.schema_version?)),
         );
-        versions
+        self.span.to = entry.position.next();
+        self.entries.push(entry);
     }
 }

@@ -1,6 +1,6 @@
 //! The lakehouse writer: a container to Parquet files, and those to one commit.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -8,7 +8,7 @@ use lakebed_formatter::{Columns, RowWriter, SchemaChoices};
 use lakebed_lake::{Append, EncodedFile, FileSeries, Outcome, Snapshot};
 use lakebed_platform::Platform;
 use lakebed_policies::{Codec, Effective, Layout};
-use lakebed_protocol::entry::{Metadata, StoredEntry};
+use lakebed_protocol::entry::StoredEntry;
 use lakebed_reader::{Binder, TableReader};
 
 use crate::container::{Container, Part};
@@ -20,6 +20,9 @@ const CONCURRENT_FILES: usize = 8;
 /// Entries that are worth a core, and so a file, of their own.
 const SLICE_BYTES: usize = 8 << 20;
 
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
 #[derive(Debug)]
 pub(crate) struct Writer {
     platform: Platform,
@@ -27,9 +30,11 @@ pub(crate) struct Writer {
     binder: Binder,
 }
 
-/// A part with all that its rows are made from.
+/// Entries of one partition, with all that their rows are made from.
 struct Prepared {
-    part: Part,
+    partition: i32,
+    entries: Vec<StoredEntry>,
+    has_chunks: bool,
     choices: SchemaChoices,
     earlier_chunks: Vec<StoredEntry>,
 }
@@ -37,25 +42,20 @@ struct Prepared {
 impl Prepared {
     /// Into at most `most` slices. A message's chunks must meet in one, so those are not split.
     fn split(mut self, most: usize) -> Vec<Self> {
-        let entries = &mut self.part.entries;
-        let bytes: usize = entries.iter().map(|entry| entry.bytes.len()).sum();
-        let count = (bytes / SLICE_BYTES).min(most).min(entries.len());
-        let is_chunk = |entry: &StoredEntry| {
-            Metadata::of_entry(&entry.bytes).is_ok_and(|metadata| metadata.is_chunk())
-        };
-        if count < 2 || entries.iter().any(is_chunk) {
+        let bytes: usize = self.entries.iter().map(|entry| entry.bytes.len()).sum();
+        let count = (bytes / SLICE_BYTES).min(most).min(self.entries.len());
+        if count < 2 || self.has_chunks {
             return vec![self];
         }
-        let size = entries.len() / count;
-        let mut slices: Vec<_> =
-            (1..count).rev().map(|index| entries.split_off(index * size)).collect();
-        slices.push(std::mem::take(entries));
-        let slice = |entries| Self {
-            part: Part { entries, ..self.part },
+        let size = self.entries.len() / count;
+        let later = |index| Self {
+            entries: self.entries.split_off(index * size),
             choices: self.choices.clone(),
             earlier_chunks: Vec::new(),
+            ..self
         };
-        slices.into_iter().rev().map(slice).collect()
+        let later: Vec<_> = (1..count).rev().map(later).collect();
+        std::iter::once(self).chain(later.into_iter().rev()).collect()
     }
 }
 
@@ -77,17 +77,14 @@ impl Writer {
             self.binder = Binder::default();
         }
         let (mut columns, mut parts) = (Columns::from_text(base.columns())?, Vec::new());
+        let spans = container.parts.iter().map(|part| part.span).collect();
         for part in std::mem::take(&mut container.parts) {
             parts.push(self.prepare(source, base, part, &mut columns).await?);
         }
         let (layout, codec) = (base.layout().unwrap_or(policies.layout), policies.codec);
-        let spans = parts.iter().map(|prepared| prepared.part.span).collect();
         let shares = match layout {
             Layout::Mirrored => {
-                let cores = std::thread::available_parallelism()
-                    .map_or(1, usize::from)
-                    .min(CONCURRENT_FILES);
-                let most = cores.div_ceil(parts.len());
+                let most = CORES.min(CONCURRENT_FILES).div_ceil(parts.len());
                 parts.into_iter().flat_map(|part| part.split(most)).map(|part| vec![part]).collect()
             }
             Layout::Flat => vec![parts],
@@ -132,12 +129,16 @@ impl Writer {
         let file = |name: String, new: Bytes| async move {
             table.ensure_schema_file(base, &name, new).await
         };
-        let first = (part.span.partition, part.entries[0].position);
-        let choices =
-            self.binder.choose(source, first, part.schema_versions(), columns, file).await?;
-        let times = lakebed_formatter::chunked_messages_begun_before(&part.entries);
-        let earlier_chunks = self.reader.earlier_chunks(&part.span, times).await?;
-        Ok(Prepared { part, choices, earlier_chunks })
+        let Part { span, entries, schema_versions, has_chunks, .. } = part;
+        let first = (span.partition, entries[0].position);
+        let choices = self.binder.choose(source, first, schema_versions, columns, file).await?;
+        let times = lakebed_formatter::chunked_messages_begun_before(if has_chunks {
+            &entries
+        } else {
+            &[]
+        });
+        let earlier_chunks = self.reader.earlier_chunks(&span, times).await?;
+        Ok(Prepared { partition: span.partition, entries, has_chunks, choices, earlier_chunks })
     }
 }
 
@@ -150,10 +151,10 @@ fn encode(
     let mut series = FileSeries::new(columns.row_schema(), layout, codec, MAX_FILE_BYTES);
     let mut files = Vec::new();
     let mut output = |batch| series.write(&batch).map(|full| files.extend(full));
-    for Prepared { part, choices, earlier_chunks } in parts {
-        let mut rows = RowWriter::new(part.span.partition, columns, &choices, &mut output);
+    for Prepared { partition, entries, choices, earlier_chunks, .. } in parts {
+        let mut rows = RowWriter::new(partition, columns, &choices, &mut output);
         earlier_chunks.iter().for_each(|chunk| rows.recall_chunk(chunk));
-        part.entries.into_iter().try_for_each(|entry| rows.push(&entry))?;
+        entries.into_iter().try_for_each(|entry| rows.push(&entry))?;
         rows.finish()?;
     }
     files.extend(series.finish()?);

@@ -5,15 +5,32 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use prost::Message;
 
 use crate::pb::{self, BaseCommand, base_command::Type};
-use crate::{MAX_MESSAGE_BYTES, Malformed};
+use crate::{MAX_MESSAGE_BYTES, Malformed, wire};
 
 /// Pulsar allows 10 KiB beyond the largest message for the command and the metadata.
 pub const MAX_FRAME_BYTES: usize = MAX_MESSAGE_BYTES + (10 << 10);
 
 #[derive(Debug)]
 pub struct Frame {
-    pub command: BaseCommand,
+    command: Bytes,
     pub entry: Bytes,
+}
+
+impl Frame {
+    pub fn command(&self) -> Result<Box<BaseCommand>, Malformed> {
+        let mut command = Box::<BaseCommand>::default();
+        // From a slice, so that no field keeps the socket's whole buffer alive.
+        command.merge(&self.command[..]).map_err(Malformed::new)?;
+        Ok(command)
+    }
+
+    /// A SEND as clients write it, without the several kilobytes of a whole `BaseCommand`.
+    pub fn plain_send(&self) -> Option<pb::CommandSend> {
+        const SEND: u8 = Type::Send as u8;
+        let mut rest = self.command.strip_prefix(&[1 << 3, SEND, SEND << 3 | wire::BYTES])?;
+        let body = wire::take_sized(&mut rest).ok().filter(|_| rest.is_empty())?;
+        pb::CommandSend::decode(body).ok()
+    }
 }
 
 /// Takes the first frame off `buffer`, or makes room for the rest of it and returns `None`.
@@ -40,9 +57,7 @@ pub fn decode_within(buffer: &mut BytesMut, max_bytes: usize) -> Result<Option<F
     let command_size = command_size.filter(|size| *size <= frame.len());
     let command_size =
         command_size.ok_or_else(|| Malformed::new("a command overruns its frame"))?;
-    // Decoded from a slice, so that no field keeps the socket's whole buffer alive.
-    let command = BaseCommand::decode(&frame.split_to(command_size)[..]).map_err(Malformed::new)?;
-    Ok(Some(Frame { command, entry: frame }))
+    Ok(Some(Frame { command: frame.split_to(command_size), entry: frame }))
 }
 
 /// Appends a frame to `out`.
@@ -101,6 +116,7 @@ commands! {
     CommandPong => Pong,
     CommandProducerSuccess => ProducerSuccess,
     CommandRedeliverUnacknowledgedMessages => RedeliverUnacknowledgedMessages,
+    CommandSend => Send,
     CommandSendError => SendError,
     CommandSendReceipt => SendReceipt,
     CommandSubscribe => Subscribe,

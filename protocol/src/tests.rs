@@ -122,14 +122,24 @@ proptest! {
             frames.extend(std::iter::from_fn(|| frame::decode(&mut buffer).unwrap()));
         }
         prop_assert_eq!(frames.len(), 2);
-        prop_assert_eq!(&frames[0].command.message, &Some(message));
-        prop_assert!(frames[1].command.ping.is_some());
+        prop_assert_eq!(frames[0].command().unwrap().message, Some(message));
+        prop_assert!(frames[1].command().unwrap().ping.is_some());
         let parsed = Entry::parse(&frames[0].entry).unwrap();
         prop_assert!(parsed.passes_checksum() && parsed.payload == payload);
         prop_assert_eq!(Metadata::parse(parsed.metadata).unwrap().sequence_id, sequence_id);
 
         *entry.last_mut().unwrap() ^= 1;
         prop_assert!(!Entry::parse(&entry).unwrap().passes_checksum());
+    }
+
+    #[test]
+    fn a_plain_send_is_what_the_whole_command_holds(ids in any::<(u64, u64, Option<u64>)>(), rest in bytes(6)) {
+        let send = pb::CommandSend { producer_id: ids.0, sequence_id: ids.1, highest_sequence_id: ids.2, ..Default::default() };
+        let command = pb::BaseCommand { r#type: pb::base_command::Type::Send as i32, send: Some(send.clone()), ..Default::default() };
+        let command = [command.encode_to_vec(), rest.clone()].concat();
+        let sizes = [4 + command.len() as u32, command.len() as u32].map(u32::to_be_bytes);
+        let frame = frame::decode(&mut BytesMut::from(&[sizes.as_flattened(), &command].concat()[..])).unwrap().unwrap();
+        prop_assert_eq!(frame.plain_send(), Some(send).filter(|_| rest.is_empty()));
     }
 
     #[test]

@@ -133,7 +133,7 @@ impl Connection {
             ..Default::default()
         });
         let answer = timeout(CONNECT_TIMEOUT, input.next()).await;
-        match answer.map_err(|_| broken(&connection.address, "it does not answer"))??.command {
+        match *answer.map_err(|_| broken(&connection.address, "it does not answer"))??.command()? {
             BaseCommand { connected: Some(connected), .. } => {
                 if let Some(Ok(bytes)) = connected.max_message_size.map(usize::try_from) {
                     connection.max_message_bytes.get_or_init(|| bytes);
@@ -212,11 +212,8 @@ impl Connection {
         }
     }
 
-    async fn handle(
-        &self,
-        Frame { command, entry }: Frame,
-        authenticator: &Authenticator,
-    ) -> Result<()> {
+    async fn handle(&self, frame: Frame, authenticator: &Authenticator) -> Result<()> {
+        let (command, entry) = (frame.command()?, frame.entry);
         let consumer = |id| self.consumers.lock().get(&id).cloned();
         if let Some(pb::CommandMessage { consumer_id, message_id: id, .. }) = &command.message {
             let position = Position::new(id.ledger_id, id.entry_id);
@@ -243,7 +240,7 @@ impl Connection {
         } else if let Some(sender) =
             request_id(&command).and_then(|id| self.requests.lock().remove(&id))
         {
-            sender.send(Box::new(command)).ok();
+            sender.send(command).ok();
         }
         Ok(())
     }

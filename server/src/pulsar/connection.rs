@@ -100,7 +100,10 @@ impl Connection {
                 read = input.read_buf(&mut buffer) => {
                     let Ok(1..) = read else { return Ok(()) };
                     while let Some(frame) = frame::decode_within(&mut buffer, self.session.as_ref().map_or(MAX_CONNECT_BYTES, |_| MAX_FRAME_BYTES))? {
-                        self.handle(frame).await?;
+                        match frame.plain_send().filter(|_| self.session.is_some()) {
+                            Some(send) => self.send(send, frame.entry).await?,
+                            None => self.handle(frame).await?,
+                        }
                     }
                     if self.session.is_some() {
                         (last_heard, has_pinged) = (Instant::now(), false);
@@ -117,7 +120,8 @@ impl Connection {
         }
     }
 
-    async fn handle(&mut self, Frame { command, entry }: Frame) -> Result<(), Malformed> {
+    async fn handle(&mut self, frame: Frame) -> Result<(), Malformed> {
+        let (command, entry) = (frame.command()?, frame.entry);
         let kind = Type::try_from(command.r#type).map_err(|_| {
             Malformed::new(format_args!("the command {} is unknown", command.r#type))
         })?;

@@ -11,7 +11,7 @@ const FOLDERS: [(&str, &str); 3] =
     [("journal", ".journal"), ("ledgers", ".log"), ("metadata", ".meta")];
 
 fn golden_disk() -> FakeDisk {
-    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("../testdata/golden/bookie-v1");
+    let golden = Path::new("../testdata/golden/bookie-v1").to_owned();
     let disk = FakeDisk::default();
     for (folder, _) in FOLDERS {
         let target = Path::new("/data").join(folder);

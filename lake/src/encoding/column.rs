@@ -1,0 +1,158 @@
+//! A column chunk of one dictionary page, and of data pages that point into it.
+
+use arrow::array::ArrayRef;
+use bytes::Bytes;
+use parquet::basic::{Encoding, PageType, Type};
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::Result;
+use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder, PageEncodingStats};
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::ColumnDescPtr;
+
+use super::compressor::Compressor;
+use super::dictionary::Dictionary;
+use super::hybrid;
+
+/// A page ends with the batch that takes it to this.
+const PAGE_ROWS: usize = 16 << 10;
+const MAX_DICTIONARY_BYTES: usize = 1 << 20;
+
+pub(super) struct DictionaryColumn {
+    leaf: ColumnDescPtr,
+    has_statistics: bool,
+    dictionary: Dictionary,
+    /// Of the open page: one for each row, and one for each that has a value.
+    levels: Vec<u32>,
+    indexes: Vec<u32>,
+    pages: Vec<CompressedPage>,
+    nulls: usize,
+}
+
+impl DictionaryColumn {
+    pub(super) fn new(leaf: ColumnDescPtr, has_statistics: bool) -> Self {
+        let (dictionary, levels, indexes, pages, nulls) = Default::default();
+        Self { leaf, has_statistics, dictionary, levels, indexes, pages, nulls }
+    }
+
+    pub(super) fn has_overflowed(&self) -> bool {
+        self.dictionary.plain.len() > MAX_DICTIONARY_BYTES
+    }
+
+    /// About what it will take in the file.
+    pub(super) fn bytes(&self) -> usize {
+        let pages: usize = self.pages.iter().map(CompressedPage::compressed_size).sum();
+        pages + self.dictionary.plain.len() + self.indexes.len()
+    }
+
+    /// `levels` is empty if every row has a value.
+    pub(super) fn write(
+        &mut self,
+        array: &ArrayRef,
+        levels: &[u32],
+        compressor: &mut Compressor,
+    ) -> Result<()> {
+        let present = self.leaf.max_def_level() as u32;
+        if levels.is_empty() {
+            self.levels.resize(self.levels.len() + array.len(), present);
+            self.dictionary.look_up(array, 0..array.len(), &mut self.indexes);
+        } else {
+            self.levels.extend_from_slice(levels);
+            let rows = (0..levels.len()).filter(|row| levels[*row] == present);
+            self.dictionary.look_up(array, rows, &mut self.indexes);
+        }
+        if self.levels.len() >= PAGE_ROWS { self.end_page(compressor) } else { Ok(()) }
+    }
+
+    fn end_page(&mut self, compressor: &mut Compressor) -> Result<()> {
+        let mut body = vec![0; 4];
+        hybrid::encode(
+            &self.levels,
+            hybrid::width_for(self.leaf.max_def_level() as u32),
+            &mut body,
+        );
+        let level_bytes = body.len() as u32 - 4;
+        body[..4].copy_from_slice(&level_bytes.to_le_bytes());
+        let width = hybrid::width_for(self.dictionary.len().saturating_sub(1));
+        body.push(width as u8);
+        hybrid::encode(&self.indexes, width, &mut body);
+        let page = Page::DataPage {
+            buf: compressor.compress(&body)?,
+            num_values: self.levels.len() as u32,
+            encoding: Encoding::RLE_DICTIONARY,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        };
+        self.pages.push(CompressedPage::new(page, body.len()));
+        self.nulls += self.levels.len() - self.indexes.len();
+        self.levels.clear();
+        self.indexes.clear();
+        Ok(())
+    }
+
+    pub(super) fn close(
+        mut self,
+        compressor: &mut Compressor,
+    ) -> Result<(Bytes, ColumnCloseResult)> {
+        if !self.levels.is_empty() {
+            self.end_page(compressor)?;
+        }
+        let (dictionary, physical) = (&self.dictionary, self.leaf.physical_type());
+        let first = Page::DictionaryPage {
+            buf: compressor.compress(&dictionary.plain)?,
+            num_values: dictionary.len(),
+            encoding: Encoding::PLAIN,
+            is_sorted: false,
+        };
+        let page_counts = [
+            (PageType::DICTIONARY_PAGE, Encoding::PLAIN, 1),
+            (PageType::DATA_PAGE, Encoding::RLE_DICTIONARY, self.pages.len() as i32),
+        ]
+        .map(|(page_type, encoding, count)| PageEncodingStats {
+            page_type,
+            encoding,
+            count,
+        });
+
+        let (mut chunk, mut offsets) = (TrackedWrite::new(Vec::new()), OffsetIndexBuilder::new());
+        let mut writer = SerializedPageWriter::new(&mut chunk);
+        let first = writer.write_page(CompressedPage::new(first, dictionary.plain.len()))?;
+        let (mut rows, mut uncompressed) = (0, first.uncompressed_size);
+        for page in self.pages {
+            let written = writer.write_page(page)?;
+            offsets.append_row_count(written.num_values.into());
+            offsets.append_offset_and_size(written.offset as i64, written.compressed_size as i32);
+            rows += u64::from(written.num_values);
+            uncompressed += written.uncompressed_size;
+        }
+        let chunk = Bytes::from(chunk.into_inner()?);
+
+        let mut metadata = ColumnChunkMetaData::builder(self.leaf)
+            .set_compression(compressor.codec)
+            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
+            .set_page_encoding_stats(page_counts.into())
+            .set_total_compressed_size(chunk.len() as i64)
+            .set_total_uncompressed_size(uncompressed as i64)
+            .set_num_values(rows as i64)
+            .set_dictionary_page_offset(Some(0))
+            .set_data_page_offset(first.bytes_written as i64)
+            .set_unencoded_byte_array_data_bytes(
+                (physical == Type::BYTE_ARRAY).then_some(dictionary.bytes_seen as i64),
+            );
+        if self.has_statistics
+            && let Some(statistics) = dictionary.statistics(physical, self.nulls as u64)
+        {
+            metadata = metadata.set_statistics(statistics);
+        }
+        let description = ColumnCloseResult {
+            bytes_written: chunk.len() as u64,
+            rows_written: rows,
+            metadata: metadata.build()?,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: Some(offsets.build()),
+        };
+        Ok((chunk, description))
+    }
+}

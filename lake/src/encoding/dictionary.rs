@@ -1,0 +1,143 @@
+//! The distinct values of one column in one row group.
+
+use std::collections::hash_map::Entry;
+
+use arrow::array::{ArrayRef, AsArray, GenericByteArray};
+use arrow::datatypes::{
+    ArrowPrimitiveType, ByteArrayType, DataType, Date32Type, Float64Type, Int32Type, Int64Type,
+    TimeUnit, TimestampMicrosecondType, ToByteSlice,
+};
+use foldhash::HashMap;
+use parquet::basic::Type;
+use parquet::file::statistics::{Statistics, ValueStatistics};
+
+/// Bytes up to this many fit one number, beside their length.
+const SHORT_BYTES: usize = 7;
+const MAX_BOUND_BYTES: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Dictionary {
+    /// The values in Parquet's plain encoding, in the order of their indexes.
+    pub(super) plain: Vec<u8>,
+    /// Numbers by their bits, or short bytes.
+    words: HashMap<u64, u32>,
+    long: HashMap<Box<[u8]>, u32>,
+    /// Of all the bytes that were looked up, repeats too.
+    pub(super) bytes_seen: usize,
+}
+
+impl Dictionary {
+    pub(super) fn takes(data_type: &DataType) -> bool {
+        use DataType::*;
+        matches!(
+            data_type,
+            Int32 | Int64 | Float64 | Date32 | Timestamp(TimeUnit::Microsecond, _) | Utf8 | Binary
+        )
+    }
+
+    pub(super) fn len(&self) -> u32 {
+        (self.words.len() + self.long.len()) as u32
+    }
+
+    /// Appends to `out` the index of the value in each of `rows`.
+    pub(super) fn look_up(
+        &mut self,
+        array: &ArrayRef,
+        rows: impl Iterator<Item = usize>,
+        out: &mut Vec<u32>,
+    ) {
+        match array.data_type() {
+            DataType::Int32 => self.numbers::<Int32Type>(array, rows, |n| n as u64, out),
+            DataType::Date32 => self.numbers::<Date32Type>(array, rows, |n| n as u64, out),
+            DataType::Int64 => self.numbers::<Int64Type>(array, rows, |n| n as u64, out),
+            DataType::Float64 => self.numbers::<Float64Type>(array, rows, f64::to_bits, out),
+            DataType::Utf8 => self.bytes(array.as_string::<i32>(), rows, out),
+            DataType::Binary => self.bytes(array.as_binary::<i32>(), rows, out),
+            _ => self.numbers::<TimestampMicrosecondType>(array, rows, |n| n as u64, out),
+        }
+    }
+
+    fn numbers<T: ArrowPrimitiveType>(
+        &mut self,
+        array: &ArrayRef,
+        rows: impl Iterator<Item = usize>,
+        bits: impl Fn(T::Native) -> u64,
+        out: &mut Vec<u32>,
+    ) {
+        let values = array.as_primitive::<T>().values();
+        out.extend(
+            rows.map(|row| self.word(bits(values[row]), [values[row].to_byte_slice(), &[]])),
+        );
+    }
+
+    fn bytes<T: ByteArrayType<Offset = i32>>(
+        &mut self,
+        array: &GenericByteArray<T>,
+        rows: impl Iterator<Item = usize>,
+        out: &mut Vec<u32>,
+    ) {
+        let (data, offsets, mut last) = (array.value_data(), array.value_offsets(), (&[][..], 0));
+        out.extend(rows.map(|row| {
+            let value = &data[offsets[row] as usize..offsets[row + 1] as usize];
+            let length = (value.len() as u32).to_le_bytes();
+            self.bytes_seen += value.len();
+            if value.len() <= SHORT_BYTES {
+                let word = value.iter().fold(1, |word, byte| word << 8 | u64::from(*byte));
+                return self.word(word, [&length, value]);
+            }
+            if value != last.0 {
+                let index = self.long.get(value).copied().unwrap_or_else(|| {
+                    let index = self.len();
+                    self.long.insert(value.into(), index);
+                    [&length, value].iter().for_each(|part| self.plain.extend_from_slice(part));
+                    index
+                });
+                last = (value, index);
+            }
+            last.1
+        }));
+    }
+
+    #[inline]
+    fn word(&mut self, word: u64, plain: [&[u8]; 2]) -> u32 {
+        let next = self.len();
+        match self.words.entry(word) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => {
+                plain.iter().for_each(|part| self.plain.extend_from_slice(part));
+                *place.insert(next)
+            }
+        }
+    }
+
+    /// Doubles have none.
+    pub(super) fn statistics(&self, physical: Type, nulls: u64) -> Option<Statistics> {
+        fn of<T: Ord + Copy, U>(
+            values: impl Iterator<Item = T> + Clone,
+            bound: impl Fn(T) -> Option<U>,
+            nulls: u64,
+        ) -> ValueStatistics<U> {
+            let bounds = values.clone().min().and_then(&bound).zip(values.max().and_then(&bound));
+            let (least, greatest) = bounds.unzip();
+            ValueStatistics::new(least, greatest, None, Some(nulls), false)
+        }
+        let words = self.words.keys().copied();
+        Some(match physical {
+            Type::INT32 => of(words.map(|word| word as i32), Some, nulls).into(),
+            Type::INT64 => of(words.map(|word| word as i64), Some, nulls).into(),
+            Type::BYTE_ARRAY => {
+                let mut rest = &self.plain[..];
+                let values = std::iter::from_fn(move || {
+                    let (length, later) = rest.split_first_chunk()?;
+                    let value;
+                    (value, rest) = later.split_at(u32::from_le_bytes(*length) as usize);
+                    Some(value)
+                });
+                let bound =
+                    |value: &[u8]| (value.len() <= MAX_BOUND_BYTES).then(|| value.to_vec().into());
+                Statistics::ByteArray(of(values, bound, nulls))
+            }
+            _ => return None,
+        })
+    }
+}

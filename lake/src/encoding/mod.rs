@@ -1,0 +1,168 @@
+//! A Parquet file in memory. The `parquet` crate writes its structure, and every column but the
+//! commonest kind: one outside lists and maps, whose values fit a dictionary. Such a column is
+//! written here, where bounds come from the dictionary and not from comparing each value.
+
+mod column;
+mod compressor;
+mod dictionary;
+mod hybrid;
+mod route;
+#[cfg(test)]
+mod tests;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use column::DictionaryColumn;
+use compressor::Compressor;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{
+    ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+};
+use parquet::errors::Result;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use route::Route;
+
+/// A replay reads a row group's positions at once, and every column's dictionary with each window.
+const ROW_GROUP_ROWS: usize = 256 << 10;
+const ROW_GROUP_BYTES: usize = 16 << 20;
+const ROW_GROUP_DECODED_BYTES: usize = 128 << 20;
+
+pub(crate) struct ParquetFile {
+    schema: SchemaRef,
+    file: SerializedFileWriter<Vec<u8>>,
+    factory: ArrowRowGroupWriterFactory,
+    compressor: Compressor,
+    /// For each leaf, whether its dictionary has overflowed in an earlier row group.
+    is_varied: Vec<bool>,
+    /// Those of the open row group, for each leaf.
+    writers: Vec<LeafWriter>,
+    rows: usize,
+    decoded_bytes: usize,
+}
+
+enum LeafWriter {
+    Dictionary(Route, Box<DictionaryColumn>),
+    General(Box<ArrowColumnWriter>),
+}
+
+impl ParquetFile {
+    /// All columns have one codec.
+    pub(crate) fn new(schema: SchemaRef, properties: WriterProperties) -> Result<Self> {
+        let compressor = Compressor::new(properties.compression(&"".into()))?;
+        let options =
+            ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?;
+        let (file, factory) = writer.into_serialized_writer()?;
+        let (is_varied, writers) = (vec![false; file.schema_descr().num_columns()], Vec::new());
+        Ok(Self {
+            schema,
+            file,
+            factory,
+            compressor,
+            is_varied,
+            writers,
+            rows: 0,
+            decoded_bytes: 0,
+        })
+    }
+
+    /// Of the row groups that are complete.
+    pub(crate) fn bytes_written(&self) -> usize {
+        self.file.bytes_written()
+    }
+
+    pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if self.rows + batch.num_rows() > ROW_GROUP_ROWS {
+            self.end_row_group()?;
+        }
+        if self.writers.is_empty() {
+            self.begin_row_group()?;
+        }
+        let (mut bytes, mut has_overflowed, mut leaves) = (0, false, 0..0);
+        for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
+            leaves = leaves.end..self.end_of_field(leaves.end);
+            let mut general = Vec::new();
+            for leaf in leaves.clone() {
+                bytes += match &mut self.writers[leaf] {
+                    LeafWriter::Dictionary(route, column) => {
+                        let (values, levels) = route.follow(array);
+                        column.write(values, &levels, &mut self.compressor)?;
+                        self.is_varied[leaf] = column.has_overflowed();
+                        has_overflowed |= column.has_overflowed();
+                        column.bytes()
+                    }
+                    LeafWriter::General(column) => {
+                        if general.is_empty() {
+                            general = compute_leaves(field, array)?;
+                        }
+                        column.write(&general[leaf - leaves.start])?;
+                        column.get_estimated_total_bytes()
+                    }
+                };
+            }
+        }
+        self.rows += batch.num_rows();
+        self.decoded_bytes += batch.get_array_memory_size();
+        if has_overflowed
+            || bytes >= ROW_GROUP_BYTES
+            || self.decoded_bytes >= ROW_GROUP_DECODED_BYTES
+        {
+            self.end_row_group()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Vec<u8>> {
+        self.end_row_group()?;
+        self.file.into_inner()
+    }
+
+    /// The leaf after those of the field that begins with the leaf `first`.
+    fn end_of_field(&self, first: usize) -> usize {
+        let field = |leaf| self.file.schema_descr().get_column_root_idx(leaf);
+        let end = self.writers.len();
+        (first..end).find(|leaf| field(*leaf) != field(first)).unwrap_or(end)
+    }
+
+    fn begin_row_group(&mut self) -> Result<()> {
+        let general = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
+        let (leaves, properties) = (self.file.schema_descr(), self.file.properties());
+        for (index, general) in general.into_iter().enumerate() {
+            let leaf = leaves.column(index);
+            let route =
+                Route::to(self.schema.field(leaves.get_column_root_idx(index)), leaf.path())
+                    .filter(|_| {
+                        !self.is_varied[index] && properties.dictionary_enabled(leaf.path())
+                    });
+            let has_statistics =
+                properties.statistics_enabled(leaf.path()) != EnabledStatistics::None;
+            self.writers.push(match route {
+                Some(route) => LeafWriter::Dictionary(
+                    route,
+                    DictionaryColumn::new(leaf, has_statistics).into(),
+                ),
+                None => LeafWriter::General(general.into()),
+            });
+        }
+        Ok(())
+    }
+
+    fn end_row_group(&mut self) -> Result<()> {
+        if self.writers.is_empty() {
+            return Ok(());
+        }
+        let mut group = self.file.next_row_group()?;
+        for writer in self.writers.drain(..) {
+            match writer {
+                LeafWriter::Dictionary(_, column) => {
+                    let (chunk, description) = column.close(&mut self.compressor)?;
+                    group.append_column(&chunk, description)?;
+                }
+                LeafWriter::General(column) => column.close()?.append_to_row_group(&mut group)?,
+            }
+        }
+        (self.rows, self.decoded_bytes) = (0, 0);
+        group.close().map(drop)
+    }
+}

@@ -1,0 +1,45 @@
+//! The way from a field through its structs to one leaf.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{DataType, Field};
+use parquet::schema::types::ColumnPath;
+
+use super::dictionary::Dictionary;
+
+/// The index of the member in each struct.
+pub(super) struct Route(Vec<usize>);
+
+impl Route {
+    /// `None` unless all on the way is nullable, and the leaf suits a dictionary.
+    pub(super) fn to(mut field: &Field, leaf: &ColumnPath) -> Option<Self> {
+        let mut members = Vec::new();
+        for name in &leaf.parts()[1..] {
+            let (DataType::Struct(fields), true) = (field.data_type(), field.is_nullable()) else {
+                return None;
+            };
+            let (index, member) = fields.find(name)?;
+            members.push(index);
+            field = member;
+        }
+        (field.is_nullable() && Dictionary::takes(field.data_type())).then_some(Self(members))
+    }
+
+    /// The leaf's values, and each row's definition level: how many steps of the way it has before
+    /// a null. There are no levels if no row has a null.
+    pub(super) fn follow<'a>(&self, field: &'a ArrayRef) -> (&'a ArrayRef, Vec<u32>) {
+        let mut way = vec![field];
+        for member in &self.0 {
+            way.push(way[way.len() - 1].as_struct().column(*member));
+        }
+        let mut levels = Vec::new();
+        for (level, array) in way.iter().enumerate().rev() {
+            if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
+                levels.resize(array.len(), way.len() as u32);
+                (!nulls.inner())
+                    .set_slices()
+                    .for_each(|(start, end)| levels[start..end].fill(level as u32));
+            }
+        }
+        (way[way.len() - 1], levels)
+    }
+}

@@ -1,0 +1,139 @@
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::buffer::NullBuffer;
+use arrow::compute::concat_batches;
+use arrow::datatypes::{Field, Int64Type};
+use bytes::Bytes;
+use fastrand::Rng;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use parquet::basic::Compression;
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData};
+use parquet::file::statistics::Statistics;
+
+use super::*;
+
+/// Runs and mixed stretches of one of several ranges, with some share of nulls.
+fn numbers(random: &mut Rng, rows: usize) -> Vec<Option<i64>> {
+    let bits = random.choice([0, 1, 3, 9, 17, 63]).unwrap();
+    let (null_share, change_share) = (random.choice([0, 0, 1, 5, 10]).unwrap(), random.u8(1..=10));
+    let mut last = None;
+    let mut next = |row| {
+        if row == 0 || random.u8(..10) < change_share {
+            last = (random.u8(..10) >= null_share).then(|| random.i64(..) >> (63 - bits));
+        }
+        last
+    };
+    (0..rows).map(&mut next).collect()
+}
+
+fn array(random: &mut Rng, kind: usize, rows: usize) -> ArrayRef {
+    let values = numbers(random, rows).into_iter();
+    let text = |number: i64| format!("{}{number:x}", "\0".repeat(number as usize % 3));
+    match kind {
+        0 => Arc::new(values.map(|value| Some(value? as i32)).collect::<Int32Array>()),
+        1 => Arc::new(values.collect::<Int64Array>()),
+        2 => Arc::new(
+            values.map(|value| Some(f64::from_bits(value? as u64))).collect::<Float64Array>(),
+        ),
+        3 => Arc::new(values.map(|value| Some(value? as i32)).collect::<Date32Array>()),
+        4 => Arc::new(values.collect::<TimestampMicrosecondArray>().with_timezone("UTC")),
+        5 => Arc::new(values.map(|value| value.map(text)).collect::<StringArray>()),
+        6 => Arc::new(
+            values
+                .map(|value| Some(vec![value? as u8; value? as usize % 70]))
+                .collect::<BinaryArray>(),
+        ),
+        7 => Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(
+            values.map(|value| Some([Some(value?)])),
+        )),
+        _ => {
+            let members = [kind % 7, kind - 3].map(|kind| array(random, kind, rows));
+            let field = |(name, array): (&str, &ArrayRef)| {
+                Field::new(name, array.data_type().clone(), true)
+            };
+            let fields = ["a", "b"].into_iter().zip(&members).map(field).collect();
+            let nulls = NullBuffer::from_iter(values.map(|value| value.is_some()));
+            Arc::new(StructArray::new(fields, members.into(), Some(nulls)))
+        }
+    }
+}
+
+fn batch_of(arrays: impl Iterator<Item = ArrayRef>) -> RecordBatch {
+    let columns = arrays.enumerate().map(|(index, array)| (format!("c{index}"), array, true));
+    RecordBatch::try_from_iter_with_nullable(columns).unwrap()
+}
+
+fn written(rows: &RecordBatch, batch_rows: usize, properties: WriterProperties) -> Bytes {
+    let mut file = ParquetFile::new(rows.schema(), properties).unwrap();
+    for start in (0..rows.num_rows()).step_by(batch_rows) {
+        file.write(&rows.slice(start, batch_rows.min(rows.num_rows() - start))).unwrap();
+    }
+    file.finish().unwrap().into()
+}
+
+/// From `first` on, by way of the offset index.
+fn read(file: Bytes, like: &RecordBatch, first: usize) -> (RecordBatch, Arc<ParquetMetaData>) {
+    let options = ArrowReaderOptions::new()
+        .with_offset_index_policy(PageIndexPolicy::Required)
+        .with_schema(like.schema());
+    let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(file, options).unwrap();
+    let (metadata, total) = (builder.metadata().clone(), like.num_rows());
+    let rows = RowSelection::from_consecutive_ranges(std::iter::once(first..total), total);
+    let batches: Vec<_> = builder.with_row_selection(rows).build().unwrap().flatten().collect();
+    (concat_batches(&like.schema(), &batches).unwrap(), metadata)
+}
+
+#[test]
+fn rows_and_statistics_are_those_that_the_parquet_crate_would_write() {
+    let codecs = [
+        Compression::ZSTD(Default::default()),
+        Compression::SNAPPY,
+        Compression::LZ4_RAW,
+        Compression::GZIP(Default::default()),
+        Compression::UNCOMPRESSED,
+    ];
+    for seed in 0..150 {
+        let random = &mut Rng::with_seed(seed);
+        let count = if seed % 50 == 0 { 40_000 } else { random.usize(1..200) };
+        let rows = batch_of((0..14).map(|kind| array(random, kind, count)));
+        let properties = WriterProperties::builder()
+            .set_compression(codecs[seed as usize % codecs.len()])
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .build();
+        let file = written(&rows, random.usize(count.div_ceil(9)..=count), properties.clone());
+        let first = random.usize(..count);
+        let (found, own) = read(file, &rows, first);
+        assert_eq!(found, rows.slice(first, count - first), "seed {seed}");
+
+        let mut writer = ArrowWriter::try_new(Vec::new(), rows.schema(), Some(properties)).unwrap();
+        writer.write(&rows.slice(0, own.row_group(0).num_rows() as usize)).unwrap();
+        let theirs = writer.close().unwrap();
+        for (own, theirs) in own.row_group(0).columns().iter().zip(theirs.row_group(0).columns()) {
+            let facts = |all: &Statistics| {
+                let bounds = all.min_bytes_opt().zip(all.max_bytes_opt());
+                let bounds = bounds.filter(|(low, high)| all.min_is_exact() && all.max_is_exact() && low.len().max(high.len()) <= 64);
+                (all.null_count_opt(), bounds.map(|(low, high)| [low, high].map(Vec::from)))
+            };
+            if own.column_type() != parquet::basic::Type::DOUBLE {
+                assert_eq!(own.statistics().map(facts), theirs.statistics().map(facts), "{seed}");
+            }
+            assert_eq!(
+                own.unencoded_byte_array_data_bytes(),
+                theirs.unencoded_byte_array_data_bytes()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_dictionary_that_overflows_ends_one_row_group() {
+    let texts = (0..6000).map(|row| Some(format!("{row:1000}")));
+    let rows = batch_of([Arc::new(texts.collect::<StringArray>()) as _].into_iter());
+    let (found, metadata) = read(written(&rows, 500, WriterProperties::default()), &rows, 0);
+    assert_eq!(found, rows);
+    let sizes: Vec<_> = metadata.row_groups().iter().map(|group| group.num_rows()).collect();
+    assert_eq!(sizes, [1500, 4500]);
+}
