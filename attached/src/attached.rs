@@ -57,27 +57,27 @@ impl History {
         self.topic.upgrade().map_or_else(|| self.tables.clone(), |topic| topic.cold())
     }
 
+    /// All that the topic has had, oldest first.
+    pub async fn schemas(&self) -> Result<Vec<(SchemaVersion, Schema)>> {
+        let mut notes = self.notes.schemas().await?;
+        notes.sort_by_key(|note| (note.created, note.version));
+        Ok(notes.into_iter().map(|note| (note.version, note.schema)).collect())
+    }
+
     /// The last schema that had this version, or the last of all.
     pub async fn schema(
         &self,
         version: Option<SchemaVersion>,
     ) -> Result<Option<(SchemaVersion, Schema)>> {
-        let notes = self
-            .notes
-            .schemas()
-            .await?
-            .into_iter()
-            .filter(|note| version.is_none_or(|version| version == note.version));
-        Ok(notes
-            .max_by_key(|note| (note.created, note.version))
-            .map(|note| (note.version, note.schema)))
+        let mut schemas = self.schemas().await?.into_iter();
+        Ok(schemas.rfind(|(own, _)| version.is_none_or(|version| version == *own)))
     }
 }
 
 impl Attached {
     /// Waits for the lake and the cluster, and begins to offload.
     pub async fn open(platform: Platform, lake: Lake, settings: Settings) -> Result<Self> {
-        let cluster = Cluster::new(&platform, &settings.access)?;
+        let cluster = Cluster::new(&platform, &settings)?;
         lake.wait_until_reachable().await?;
         let (name, first_topics) = loop {
             let reach = async {

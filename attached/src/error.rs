@@ -10,6 +10,9 @@ pub enum Error {
     Unreachable { address: String, cause: String },
     #[error("the cluster refuses {request}: {reason}")]
     Refused { request: String, reason: String },
+    /// Worth another try.
+    #[error("the cluster refuses {request} for now: {reason}")]
+    NotNow { request: String, reason: String },
     #[error("the credentials do not allow {request}: {reason}")]
     Denied { request: String, reason: String },
     #[error("the cluster does not have {0}")]
@@ -52,10 +55,17 @@ impl Error {
         Self::Unreachable { address: address.to_string(), cause: cause.to_string() }
     }
 
+    pub fn is_worth_another_try(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::NotNow { .. })
+    }
+
     /// Whether a topic's offload is paused or halted, which lasts until an operator acts.
     pub(crate) fn is_offload_held(&self) -> bool {
-        use lakebed_lake::Error::{Halted, Paused, Unreadable};
-        matches!(self, Self::Lake(Halted { .. } | Unreadable { .. } | Paused(_)))
+        self.is_halt() || matches!(self, Self::Lake(lakebed_lake::Error::Paused(_)))
+    }
+
+    pub(crate) fn is_halt(&self) -> bool {
+        matches!(self, Self::Lake(error) if error.is_halt())
     }
 }
 

@@ -17,7 +17,9 @@ mod survey;
 mod topic;
 
 pub use attached::{Attached, History, Status};
-pub use cluster::{Access, Credentials, OAuth2, Secret, ServiceUrl};
+pub use cluster::{
+    Access, Client, Credentials, OAuth2, Producer, Reader, Reading, Secret, ServiceUrl,
+};
 pub use error::{Error, Result};
 pub use ledgers::{LedgerName, Ledgers};
 pub use pattern::TopicPattern;

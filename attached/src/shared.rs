@@ -17,6 +17,7 @@ use crate::{Access, Result, TopicPattern};
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub access: Access,
+    pub admin_url: url::Url,
     /// In place of the one that the cluster gives.
     pub cluster_name: Option<String>,
     pub topics: Vec<TopicPattern>,

@@ -12,11 +12,13 @@ use crate::shared::subscription_of;
 use crate::{Error, Result, Settings, Start, notes};
 
 /// What a cluster says of one topic.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Survey {
     topic: TopicName,
     partitions: usize,
     stored_bytes: u64,
+    #[serde(rename = "warnings", serialize_with = "as_warnings")]
     hazards: Hazards,
     missing_rights: Vec<&'static str>,
     /// Why it would be refused, unless forced.
@@ -29,6 +31,13 @@ pub(crate) struct Hazards {
     pub(crate) quotas: Vec<Quota>,
     /// `None` if it may not be read, and then neither may the quotas' policies.
     ttl_seconds: Option<Option<u64>>,
+}
+
+fn as_warnings<S: serde::Serializer>(
+    hazards: &Hazards,
+    to: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    to.collect_seq(hazards.warnings())
 }
 
 impl fmt::Display for Quota {
@@ -132,7 +141,7 @@ pub(crate) async fn check_quotas(
 
 /// Surveys the topics that `settings` choose, and subscribes to nothing.
 pub async fn dry_run(platform: &Platform, lake: &Lake, settings: &Settings) -> Result<Vec<Survey>> {
-    let (cluster, now) = (Cluster::new(platform, &settings.access)?, platform.clock.now());
+    let (cluster, now) = (Cluster::new(platform, settings)?, platform.clock.now());
     cluster.brokers.check().await?;
     let owner = notes::check_owner(lake, &settings.name_of(&cluster).await?).await?;
     let subscription =
@@ -262,7 +271,7 @@ pub async fn detach(
     settings: &Settings,
     mut removed: impl FnMut(&PartitionName, u64),
 ) -> Result<()> {
-    let cluster = Cluster::new(platform, &settings.access)?;
+    let cluster = Cluster::new(platform, settings)?;
     let owner = notes::check_owner(lake, &settings.name_of(&cluster).await?).await?;
     let Some(subscription) =
         owner.and(lake.catalog().lake_id().await?).map(|id| subscription_of(&id))

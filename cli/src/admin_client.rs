@@ -1,5 +1,4 @@
 use std::error::Error;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
@@ -10,6 +9,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::Result;
+use crate::credentials::{Credentials, read};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -19,15 +19,8 @@ pub(crate) struct AdminClient {
     /// The server's HTTP address
     #[arg(long, global = true, value_name = "URL", default_value = "http://127.0.0.1:8080", value_parser = parse_http_url)]
     admin_url: Url,
-    /// A token. Other users may see a flag, so prefer its variable or a file
-    #[arg(long, global = true, value_name = "TOKEN")]
-    token: Option<String>,
-    /// A file with a token
-    #[arg(long, global = true, value_name = "FILE")]
-    token_file: Option<PathBuf>,
-    /// An authority to trust beside the system's, in PEM
-    #[arg(long, global = true, value_name = "FILE")]
-    ca: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: Credentials,
     #[arg(skip)]
     http: OnceCell<reqwest::Client>,
 }
@@ -102,14 +95,9 @@ impl AdminClient {
     }
 
     fn connector(&self) -> Result<reqwest::Client> {
-        // The flag stands for the file, since somebody may have given the secret in its place.
-        let read = |path: &Path, flag| {
-            std::fs::read(path)
-                .map_err(|error| format!("the file of {flag} cannot be read: {error}"))
-        };
         let (mut builder, mut headers) =
             (reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT), header::HeaderMap::new());
-        if let Some(path) = &self.ca {
+        if let Some(path) = &self.credentials.ca {
             let authorities = reqwest::Certificate::from_pem_bundle(&read(path, "--ca")?)
                 .ok()
                 .filter(|all| !all.is_empty());
@@ -118,21 +106,8 @@ impl AdminClient {
             builder =
                 authorities.into_iter().fold(builder, reqwest::ClientBuilder::add_root_certificate);
         }
-        if self.token.is_some() && self.token_file.is_some() {
-            return Err("give --token or --token-file, not both; each is also a variable".into());
-        }
-        let from_file = self
-            .token_file
-            .as_deref()
-            .map(|path| read(path, "--token-file"))
-            .transpose()?
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        if let Some(token) = from_file.as_ref().or(self.token.as_ref()) {
-            let token = token.trim_start_matches('\u{feff}').trim();
-            let value = header::HeaderValue::try_from(format!("Bearer {token}"))
-                .ok()
-                .filter(|_| token.is_ascii());
-            let mut value = value.ok_or("the token is not one line of plain text")?;
+        if let Some(token) = self.credentials.token()? {
+            let mut value = header::HeaderValue::try_from(format!("Bearer {token}"))?;
             value.set_sensitive(true);
             headers.insert(header::AUTHORIZATION, value);
         }

@@ -10,6 +10,8 @@ use lakebed_attached::{
 use lakebed_lake::Lake;
 use lakebed_platform::Platform;
 use lakebed_policies::{Policies, parse_size};
+use lakebed_protocol::PartitionName;
+use serde_json::json;
 use url::Url;
 
 use crate::admin_client::parse_http_url;
@@ -94,6 +96,10 @@ pub(crate) struct Detach {
 }
 
 impl ClusterFlags {
+    pub(crate) fn is_given(&self) -> bool {
+        self.attach.is_some()
+    }
+
     /// `None` without `--attach`.
     pub(crate) fn settings(
         &self,
@@ -111,7 +117,6 @@ impl ClusterFlags {
         }
         let access = Access {
             service_url,
-            admin_url,
             listener_name: self.listener_name.clone(),
             ca_file: self.attach_ca.clone(),
             identity: self.attach_cert.clone().zip(self.attach_key.clone()),
@@ -119,6 +124,7 @@ impl ClusterFlags {
         };
         Ok(Some(Settings {
             access,
+            admin_url,
             cluster_name: self.cluster_name.clone(),
             topics: self.topics.clone(),
             excluded: self.exclude.clone(),
@@ -156,7 +162,8 @@ impl ClusterFlags {
 
 pub(crate) async fn dry_run(platform: &Platform, lake: &Lake, settings: &Settings) -> Result<()> {
     match &lakebed_attached::dry_run(platform, lake, settings).await?[..] {
-        [] => output::line("No topic matches."),
+        [] => output::report("No topic matches.", &json!([])),
+        surveys if output::is_json() => output::line(json!(surveys)),
         surveys => surveys.iter().try_for_each(output::line),
     }
 }
@@ -167,12 +174,15 @@ impl Detach {
         let settings =
             settings.ok_or("give --attach, --attach-admin and --topics, as for serve")?;
         let (platform, mut count) = (Platform::real(MEMORY), 0);
-        let removed = |partition: &_, entries| {
+        let removed = |partition: &PartitionName, entries: u64| {
             count += 1;
             // A closed pipe is no reason to stop halfway.
-            output::line(format_args!(
-                "Detached {partition}; entries that were not confirmed in the table: {entries}"
-            ))
+            output::report(
+                format_args!(
+                    "Detached {partition}; entries that were not confirmed in the table: {entries}"
+                ),
+                &json!({"topic": partition.to_string(), "unconfirmedEntries": entries}),
+            )
             .ok();
         };
         lakebed_attached::detach(
@@ -182,7 +192,7 @@ impl Detach {
             removed,
         )
         .await?;
-        if count == 0 {
+        if count == 0 && !output::is_json() {
             output::line("No topic that matches has this lake's subscription.")
         } else {
             Ok(())

@@ -3,20 +3,50 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::PossibleValue;
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, Command};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 
 /// The flags that are settings. Others, such as `--force`, are for one use only.
-const CLIENT_SETTINGS: [&str; 8] =
-    ["data-dir", "journal-dir", "admin-url", "lake", "format", "token", "token-file", "ca"];
-const SERVE: &str = "serve";
+const CLIENT_SETTINGS: [&str; 9] =
+    ["data-dir", "journal-dir", "url", "admin-url", "lake", "format", "token", "token-file", "ca"];
+/// The commands that take all of a server's settings.
+const SERVER_COMMANDS: [&str; 2] = ["serve", "config"];
+pub(crate) const FORMAT: &str = "format";
+const PREFIX: &str = "LAKEBED_";
+/// Others use the prefix too, as Kubernetes does for a service of that name. So a variable is
+/// refused only if this many slips, or fewer, part it from a setting.
+const MAX_SLIPS: usize = 2;
+
+/// Gives `--format` to each command that has none of its own.
+pub(crate) fn with_format(command: Command) -> Command {
+    // The variable may be meant for `sql`.
+    let formats =
+        [PossibleValue::new("text").aliases(["table", "csv"]), PossibleValue::new("json")];
+    let format =
+        Arg::new(FORMAT).long(FORMAT).global(true).value_name("FORMAT").default_value("text");
+    let format = format
+        .value_parser(formats)
+        .help("How to print; json is one value a line")
+        .help_heading(None);
+    command.mut_subcommands(|own| {
+        let has_one = own.get_arguments().any(|arg| arg.get_id() == FORMAT);
+        if has_one { own } else { own.arg(format.clone()) }
+    })
+}
+
+pub(crate) fn asks_for_json(matches: &ArgMatches) -> bool {
+    matches
+        .try_get_one::<String>(FORMAT)
+        .is_ok_and(|format| format.is_some_and(|name| name == "json"))
+}
 
 pub(crate) fn with_variables(command: Command) -> Command {
-    let is_serve = [SERVE, "detach"].contains(&command.get_name());
+    let is_serve = SERVER_COMMANDS.contains(&command.get_name()) || command.get_name() == "detach";
     let with_variable =
         |arg: Arg| match arg.get_long().filter(|flag| is_serve || CLIENT_SETTINGS.contains(flag)) {
             Some(flag) => {
-                let variable = format!("LAKEBED_{}", flag.replace('-', "_").to_uppercase());
+                let variable = variable_of(flag);
                 arg.env(variable).hide_env_values(true)
             }
             None => arg,
@@ -24,31 +54,60 @@ pub(crate) fn with_variables(command: Command) -> Command {
     command.mut_args(with_variable).mut_subcommands(with_variables)
 }
 
+fn variable_of(flag: &str) -> String {
+    format!("{PREFIX}{}", flag.replace('-', "_").to_uppercase())
+}
+
+/// Those that a file may hold.
+pub(crate) fn settings_of(serve: &Command) -> impl Iterator<Item = &Arg> {
+    serve.get_arguments().filter(|arg| !["config", FORMAT, "help"].contains(&arg.get_id().as_str()))
+}
+
+/// With the number of slips between the two.
+fn nearest<T: AsRef<str>>(name: &str, known: impl Iterator<Item = T>) -> Option<(usize, T)> {
+    let name: String = name.chars().take(100).collect();
+    known
+        .map(|one| (strsim::damerau_levenshtein(&name, one.as_ref()), one))
+        .min_by_key(|(slips, _)| *slips)
+}
+
+fn check_variables(serve: &Command) -> Result<(), clap::Error> {
+    let flags =
+        || serve.get_arguments().filter_map(Arg::get_long).chain(CLIENT_SETTINGS).chain(["log"]);
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for name in names.filter(|name| name.starts_with(PREFIX)) {
+        // A short name is near to much.
+        let most = MAX_SLIPS.min((name.len() - PREFIX.len()) / 4);
+        if let Some((slips @ 1.., meant)) = nearest(&name, flags().map(variable_of))
+            && slips <= most
+        {
+            let problem = format!("{name} is not a setting; the nearest is {meant}");
+            return Err(clap::Error::raw(ErrorKind::UnknownArgument, problem));
+        }
+    }
+    Ok(())
+}
+
 /// Makes the values in the file that `--config` names the defaults of their flags.
 pub(crate) fn with_file_defaults(command: Command) -> Result<Command, clap::Error> {
     let matches = command.clone().try_get_matches()?;
-    let Some(path) =
-        matches.subcommand_matches(SERVE).and_then(|serve| serve.get_one::<PathBuf>("config"))
+    let Some((name, matches)) =
+        matches.subcommand().filter(|(name, _)| SERVER_COMMANDS.contains(name))
     else {
         return Ok(command);
     };
+    let serve = command.find_subcommand(name).cloned().unwrap_or_default();
+    check_variables(&serve)?;
+    let Some(path) = matches.get_one::<PathBuf>("config") else { return Ok(command) };
     let invalid = |problem: String| {
         clap::Error::raw(ErrorKind::InvalidValue, format!("{}: {problem}", path.display()))
     };
-    let serve = command.find_subcommand(SERVE).cloned().unwrap_or_default();
     let mut defaults = Vec::new();
     for (key, value) in read(path).map_err(invalid)? {
-        let Some(flag) = serve.get_arguments().find(|arg| arg.get_id() == &*key && key != "config")
-        else {
-            let known: Vec<_> = serve
-                .get_arguments()
-                .map(|arg| arg.get_id().as_str())
-                .filter(|id| *id != "config")
-                .collect();
-            return Err(invalid(format!(
-                "{key:?} is not a setting; there are {}",
-                known.join(", ")
-            )));
+        let Some(flag) = settings_of(&serve).find(|arg| arg.get_id() == &*key) else {
+            let keys = settings_of(&serve).map(|arg| arg.get_id().as_str());
+            let meant = nearest(&key, keys).map_or("", |(_, meant)| meant);
+            return Err(invalid(format!("{key:?} is not a setting; the nearest is {meant}")));
         };
         let values = match value {
             toml::Value::Array(values) if matches!(flag.get_action(), ArgAction::Append) => values,
@@ -62,11 +121,11 @@ pub(crate) fn with_file_defaults(command: Command) -> Result<Command, clap::Erro
             serve.mut_arg(key, |arg| arg.default_values(texts))
         })
     };
-    Ok(command.mut_subcommand(SERVE, set_defaults))
+    Ok(command.mut_subcommand(name, set_defaults))
 }
 
 /// Checked here, where the message can name the file.
-fn checked_text(flag: &Arg, value: toml::Value) -> Result<String, String> {
+pub(crate) fn checked_text(flag: &Arg, value: toml::Value) -> Result<String, String> {
     let key = flag.get_id();
     let text = match value {
         toml::Value::String(text) => text,
@@ -78,7 +137,7 @@ fn checked_text(flag: &Arg, value: toml::Value) -> Result<String, String> {
     };
     let alone =
         Arg::new("value").allow_hyphen_values(true).value_parser(flag.get_value_parser().clone());
-    if let Err(error) = Command::new(SERVE).arg(alone).try_get_matches_from([SERVE, "--", &text]) {
+    if let Err(error) = Command::new("").arg(alone).try_get_matches_from(["", "--", &text]) {
         let cause =
             std::error::Error::source(&error).map_or(String::new(), |cause| format!(": {cause}"));
         return Err(format!("{text:?} is not a valid {key}{cause}"));
@@ -86,7 +145,7 @@ fn checked_text(flag: &Arg, value: toml::Value) -> Result<String, String> {
     Ok(text)
 }
 
-fn read(path: &Path) -> Result<toml::Table, String> {
+pub(crate) fn read(path: &Path) -> Result<toml::Table, String> {
     let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
     let text =
         String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text, as TOML must be".to_owned())?;

@@ -3,14 +3,23 @@
 mod admin_client;
 mod attach;
 mod config;
+mod consume;
+mod credentials;
+mod examples;
+mod files;
 mod lake_access;
+mod logging;
 mod messaging;
 mod namespaces;
 mod offload;
 mod output;
 mod policies;
+mod produce;
+mod pulsar_client;
 mod security;
 mod serve;
+mod settings;
+mod signals;
 mod sql;
 mod storage;
 mod storage_flags;
@@ -23,9 +32,10 @@ mod verify;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Error = Box<dyn std::error::Error + Send + Sync>;
+type Result<T> = std::result::Result<T, Error>;
 
 const USAGE_ERROR: u8 = 2;
 
@@ -35,6 +45,10 @@ const USAGE_ERROR: u8 = 2;
 enum Command {
     /// Run a server
     Serve(Box<serve::Serve>),
+    /// Send files, standard input or one message to a topic
+    Produce(Box<produce::Produce>),
+    /// Print a topic's messages as JSON Lines, and follow it
+    Consume(consume::Consume),
     /// Remove a lake's subscriptions from a cluster. Its tables stay
     Detach(Box<attach::Detach>),
     /// Query topics
@@ -50,42 +64,55 @@ enum Command {
     /// Inspect and tend the warm tier
     #[command(subcommand)]
     Storage(storage::Storage),
+    /// Print every setting that `serve` would have with these flags, and where it comes from
+    Config(Box<serve::Serve>),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     lakebed_platform::share_heaps();
-    let command = match parse() {
-        Ok(command) => command,
+    let (command, matches) = match parse() {
+        Ok(parsed) => parsed,
         Err(error) => return report_usage(&error),
     };
     let runtime = tokio::runtime::Runtime::new();
-    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(command))) {
+    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(command, matches))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_closed_pipe(&*error) => ExitCode::SUCCESS,
         Err(error) => {
             // A store's answer may come in several lines.
-            eprintln!("error: {}", error.to_string().replace('\n', " "));
+            logging::report_fatal(&error.to_string().replace('\n', " "));
             ExitCode::FAILURE
         }
     }
 }
 
-fn parse() -> std::result::Result<Command, clap::Error> {
-    let definition = config::with_file_defaults(config::with_variables(Command::command()))?;
-    let matches = definition.try_get_matches()?;
-    let mut command = Command::from_arg_matches(&matches)?;
-    if let Some((_, matches)) = matches.subcommand()
-        && let Command::Sql(sql::Query { access, .. })
-        | Command::Verify(verify::Verify { access, .. }) = &mut command
-    {
-        access.prefer_flags(matches);
-    }
-    Ok(command)
+fn definition() -> clap::Command {
+    examples::attach(config::with_variables(config::with_format(Command::command())))
 }
 
-async fn run(command: Command) -> Result<()> {
+/// With the matches of the subcommand.
+fn parse() -> std::result::Result<(Command, ArgMatches), clap::Error> {
+    let mut matches = config::with_file_defaults(definition())?.try_get_matches()?;
+    let mut command = Command::from_arg_matches(&matches)?;
+    let (_, matches) = matches.remove_subcommand().unwrap_or_default();
+    if let Command::Sql(sql::Query { access, .. })
+    | Command::Verify(verify::Verify { access, .. }) = &mut command
+    {
+        access.prefer_flags(&matches);
+    }
+    if config::asks_for_json(&matches) {
+        output::use_json();
+    }
+    Ok((command, matches))
+}
+
+async fn run(command: Command, matches: ArgMatches) -> Result<()> {
     match command {
         Command::Serve(serve) => serve.run().await,
+        Command::Produce(produce) => produce.run().await,
+        Command::Consume(consume) => consume.run().await,
         Command::Detach(detach) => detach.run().await,
         Command::Sql(query) => query.run().await,
         Command::Verify(verify) => verify.run().await,
@@ -93,6 +120,12 @@ async fn run(command: Command) -> Result<()> {
         Command::Namespaces(namespaces) => namespaces.run().await,
         Command::Topics(topics) => topics.run().await,
         Command::Storage(storage) => storage.run().await,
+        Command::Config(serve) => settings::print(&serve, &matches),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut definition(), "lakebed", &mut script);
+            output::write_document("script", &script)
+        }
     }
 }
 
@@ -107,6 +140,6 @@ fn report_usage(error: &clap::Error) -> ExitCode {
         .map(str::trim)
         .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
     let line = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-    eprintln!("{}", line.replace(" tip:", ";"));
+    output::note(line.replace(" tip:", ";"));
     ExitCode::from(USAGE_ERROR)
 }

@@ -49,8 +49,9 @@ impl Verb {
             Self::OffloadStatus { topic, wait_complete } => {
                 let mut outcome = Ok(());
                 for partition in partitions(client, topic).await? {
-                    let status = status(client, &partition, *wait_complete).await?;
-                    output::line(describe(&partition, &status))?;
+                    let mut status = status(client, &partition, *wait_complete).await?;
+                    status["topic"] = partition.to_string().into();
+                    output::report(describe(&partition, &status), &status)?;
                     if status["status"] == "ERROR" {
                         outcome = Err(status["lastError"].as_str().unwrap_or_default().into());
                     } else if *wait_complete && status["status"] == "RUNNING" {
@@ -83,11 +84,17 @@ async fn offload(client: &AdminClient, partition: &PartitionName, kept_bytes: u6
     let stats = client.get(client.topic_url(Api::Pulsar, partition, &["internalStats"])?).await?;
     let bound = first_kept(stats["ledgers"].as_array().map_or(&[], Vec::as_slice), kept_bytes);
     if bound == Position::START {
-        return output::line(format_args!("Nothing to offload for {partition}"));
+        return output::report(
+            format_args!("Nothing to offload for {partition}"),
+            &json!({"topic": partition.to_string(), "before": null}),
+        );
     }
     let id = json!({"ledgerId": bound.ledger, "entryId": bound.entry, "partitionIndex": partition.index});
     client.put(client.topic_url(Api::Pulsar, partition, &["offload"])?, id).await?;
-    output::line(format_args!("Offload triggered for {partition} for messages before {bound}"))
+    output::report(
+        format_args!("Offload triggered for {partition} for messages before {bound}"),
+        &json!({"topic": partition.to_string(), "before": bound.to_string()}),
+    )
 }
 
 /// The bound after which there are at most `bytes`, going by each ledger's average entry.

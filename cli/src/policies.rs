@@ -241,9 +241,12 @@ impl<L: Level> Verb<L> {
                 let policies = reading.get(client, OFFLOAD).await?;
                 let [size, time] =
                     [SIZE, TIME].map(|test| policies[test].as_i64().unwrap_or(UNSET));
-                output::line(format_args!(
-                    "offloadThresholdInBytes: {size}\noffloadThresholdInSeconds: {time}"
-                ))
+                output::report(
+                    format_args!(
+                        "offloadThresholdInBytes: {size}\noffloadThresholdInSeconds: {time}"
+                    ),
+                    &json!({"offloadThresholdInBytes": size, "offloadThresholdInSeconds": time}),
+                )
             }
             Self::RemoveOffloadThreshold { name } => {
                 change_offload(client, name, vec![(SIZE, Value::Null), (TIME, Value::Null)]).await
@@ -251,10 +254,13 @@ impl<L: Level> Verb<L> {
             Self::SetOffloadDeletionLag { name, lag } => {
                 change_offload(client, name, vec![(LAG, json!(UNSET.max(*lag)))]).await
             }
-            Self::GetOffloadDeletionLag(reading) => output::line(format_args!(
-                "offloadDeletionLagMs: {}",
-                reading.get(client, OFFLOAD).await?[LAG]
-            )),
+            Self::GetOffloadDeletionLag(reading) => {
+                let lag = &reading.get(client, OFFLOAD).await?[LAG];
+                output::report(
+                    format_args!("offloadDeletionLagMs: {lag}"),
+                    &json!({"offloadDeletionLagMs": lag}),
+                )
+            }
             Self::ClearOffloadDeletionLag { name } => {
                 change_offload(client, name, vec![(LAG, Value::Null)]).await
             }

@@ -1,4 +1,3 @@
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,17 +13,13 @@ use lakebed_policies::{
 use lakebed_server::{Backend, Server};
 use lakebed_storage_core::Bookie;
 use lakebed_topics::{ColdTopics, Engine, Settings};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 use crate::attach::{self, CatchUpFlags, ClusterFlags};
 use crate::policies::LakeFlags;
 use crate::security::SecurityFlags;
 use crate::storage_flags::StorageFlags;
-use crate::{Result, units};
-
-const DEFAULT_LOG: &str = "warn,lakebed=info";
+use crate::{Result, logging, output, signals, units};
 
 #[derive(clap::Args)]
 pub(crate) struct Serve {
@@ -34,7 +29,7 @@ pub(crate) struct Serve {
     /// The address for Pulsar clients [default: 127.0.0.1:6650, and none if attached]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
-    /// The address for the HTTP API [default: 127.0.0.1:8080, and :8081 if attached]
+    /// The address for the console and the HTTP API [default: 127.0.0.1:8080, and :8081 if attached]
     #[arg(long, value_name = "ADDRESS")]
     http: Option<String>,
     /// The memory for all caches and queues
@@ -45,7 +40,13 @@ pub(crate) struct Serve {
     restore: bool,
     /// A TOML file of these settings, with a_b for --a-b
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
+    /// How the log is written. LAKEBED_LOG filters it
+    #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    log_format: String,
+    /// How long a stopping server may go on committing what is due. 0 commits nothing
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::millis)]
+    drain_timeout: u64,
     /// The URL that lookups send clients to [default: the one they came by]
     #[arg(long, value_name = "URL", value_parser = parse_pulsar_url)]
     advertised_url: Option<String>,
@@ -129,12 +130,10 @@ fn parse_pulsar_url(text: &str) -> Result<String> {
 
 impl Serve {
     pub(crate) async fn run(self) -> Result<()> {
-        let filter = std::env::var("LAKEBED_LOG").ok().filter(|filter| !filter.is_empty());
-        let filter = EnvFilter::try_new(filter.as_deref().unwrap_or(DEFAULT_LOG))
-            .map_err(|error| format!("LAKEBED_LOG: {error}"))?;
-        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-        log.with_ansi(std::io::stderr().is_terminal()).with_target(false).init();
-
+        if self.log_format == "json" {
+            output::use_json();
+        }
+        logging::start()?;
         let platform = Platform::real(self.memory);
         let lake = Lake::open(platform.clone(), &self.lake)?;
         match self.cluster.settings(&self.catch_up, self.policies.policies()?)? {
@@ -151,9 +150,10 @@ impl Serve {
         // on both, and that is the cause to name.
         let settings = self.settings()?;
         let bookie = Bookie::open(platform.clone(), self.storage.settings()).await?;
-        let server = self.bind(Some("127.0.0.1:6650"), "127.0.0.1:8080").await?;
+        let server = self.bind().await?;
         let engine = Arc::new(Engine::open(platform, bookie, lake.clone(), settings).await?);
         serve(server, Backend::Standalone(engine.clone()), &lake).await?;
+        engine.drain(Duration::from_millis(self.drain_timeout)).await;
         engine.shut_down().await?;
         tracing::info!("stopped");
         Ok(())
@@ -169,18 +169,30 @@ impl Serve {
         if self.restore {
             return Err("an attached process keeps nothing, so it needs no --restore".into());
         }
-        let server = self.bind(None, "127.0.0.1:8081").await?;
+        let server = self.bind().await?;
         let attached = Attached::open(platform, lake.clone(), settings).await?;
         serve(server, Backend::Attached(Arc::new(ColdTopics::new(attached))), &lake).await?;
         tracing::info!("stopped");
         Ok(())
     }
 
-    async fn bind(&self, default_listen: Option<&str>, default_http: &str) -> Result<Server> {
-        let (listen, http) = (
-            self.listen.as_deref().or(default_listen),
-            self.http.as_deref().unwrap_or(default_http),
-        );
+    /// For Pulsar clients, and for HTTP.
+    pub(crate) fn addresses(&self) -> (Option<&str>, &str) {
+        let (listen, http) = match self.cluster.is_given() {
+            true => (None, "127.0.0.1:8081"),
+            false => (Some("127.0.0.1:6650"), "127.0.0.1:8080"),
+        };
+        (self.listen.as_deref().or(listen), self.http.as_deref().unwrap_or(http))
+    }
+
+    /// Fails on settings that do not go together.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.security.security()?;
+        self.cluster.settings(&self.catch_up, self.policies.policies()?).map(drop)
+    }
+
+    async fn bind(&self) -> Result<Server> {
+        let (listen, http) = self.addresses();
         Ok(Server::bind(listen, http, self.advertised_url.clone(), &self.security.security()?)
             .await?)
     }
@@ -202,29 +214,9 @@ impl Serve {
 }
 
 async fn serve(server: Server, backend: Backend, lake: &Lake) -> Result<()> {
-    let stop = stop_on_signal()?;
+    let stop = CancellationToken::new();
+    signals::cancel_on_signal(stop.clone())?;
     let pulsar = server.pulsar_url().map(|url| format!("{url} and ")).unwrap_or_default();
     tracing::info!("ready on {pulsar}{}, with the lake {}", server.http_url(), lake.location());
     Ok(server.run(backend, stop).await?)
-}
-
-/// A second signal ends the process at once, which is as safe as any crash.
-fn stop_on_signal() -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let stop = CancellationToken::new();
-    let trigger = stop.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-            if trigger.is_cancelled() {
-                std::process::exit(1);
-            }
-            trigger.cancel();
-        }
-    });
-    Ok(stop)
 }

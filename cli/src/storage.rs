@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use lakebed_platform::OsDisk;
-use lakebed_storage_core::Inspection;
+use lakebed_storage_core::{Damage, Inspection};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -73,17 +73,17 @@ fn check(inspection: &Inspection) -> Result<()> {
         (inspection.stats()?, ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?);
     let (bar, mut count, mut printed) =
         (ProgressBar::new(stats.live_bytes).with_style(style), 0, Ok(()));
-    let report = |damage| {
+    let report = |damage: Damage| {
         count += 1;
-        printed = bar.suspend(|| output::line(damage));
+        printed = bar.suspend(|| output::report(&damage, &json!({"damage": damage.to_string()})));
     };
     inspection.check(report, |bytes| bar.inc(bytes))?;
     bar.finish_and_clear();
     match count {
-        0 => output::line(format_args!(
-            "all is sound: {} entries in {} ledgers",
-            stats.entries, stats.ledgers
-        )),
+        0 => output::report(
+            format_args!("all is sound: {} entries in {} ledgers", stats.entries, stats.ledgers),
+            &json!({"entries": stats.entries, "ledgers": stats.ledgers}),
+        ),
         _ => printed.and(Err(format!("the data directory is damaged, in {count} places").into())),
     }
 }

@@ -145,14 +145,14 @@ impl Verb {
                         tokio::time::sleep(POLL_INTERVAL).await;
                         continue;
                     }
-                    "RUNNING" => output::line("Compaction is running"),
-                    "SUCCESS" => output::line("Compaction was a success"),
+                    "RUNNING" => output::report("Compaction is running", &status),
+                    "SUCCESS" => output::report("Compaction was a success", &status),
                     "ERROR" => Err(format!(
                         "compaction has failed: {}",
                         status["lastError"].as_str().unwrap_or_default()
                     )
                     .into()),
-                    _ => output::line("Compaction has not run since the server's start"),
+                    _ => output::report("Compaction has not run since the server's start", &status),
                 };
             },
         }

@@ -143,7 +143,10 @@ impl Topics {
         url.query_pairs_mut()
             .append_pair("for", dialect.name())
             .extend_pairs(name.map(|name| ("name", name)));
-        output::write(&self.client.send(Method::GET, url, Value::Null).await?.bytes().await?)
+        output::write_document(
+            "ddl",
+            &self.client.send(Method::GET, url, Value::Null).await?.bytes().await?,
+        )
     }
 
     fn namespace_url(&self, name: &NamespaceName, rest: &[&str]) -> Result<Url> {

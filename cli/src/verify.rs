@@ -39,6 +39,9 @@ impl Verify {
         let outcome = self.verify(&mut progress).await;
         progress.bar.finish_and_clear();
         outcome?;
+        if output::is_json() {
+            return output::line(serde_json::to_value(progress.totals)?);
+        }
         let Verified { messages, entries, compared_entries, incomplete_entries, .. } =
             progress.totals;
         output::line(format_args!(
@@ -91,11 +94,11 @@ impl Progress {
         self.bar.set_position(totals.messages);
         let step = |totals: &Verified| totals.messages * LINES / expected.max(1);
         if self.bar.is_hidden() && step(&totals) > step(&self.totals) {
-            eprintln!(
+            output::note(format_args!(
                 "verified {} of {} messages",
                 HumanCount(totals.messages),
                 HumanCount(expected)
-            );
+            ));
         }
         self.totals = totals;
     }

@@ -52,6 +52,16 @@ struct DataFileWriter {
     writer: ParquetFile,
     statistics: Statistics,
     spans: BTreeMap<i32, Span>,
+    rows: RowCounts,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RowCounts {
+    pub(crate) all: u64,
+    /// Those that have `__raw`.
+    pub(crate) raw: u64,
+    /// Those that have `__error`.
+    pub(crate) undecoded: u64,
 }
 
 #[derive(Debug)]
@@ -61,11 +71,12 @@ pub struct EncodedFile {
     pub(crate) content: Bytes,
     pub(crate) statistics: String,
     pub(crate) spans: Vec<Span>,
+    pub(crate) rows: RowCounts,
 }
 
 /// A file that is in the store, and in no commit yet.
 #[derive(Clone, Debug)]
-pub struct UploadedFile(pub(crate) Add);
+pub struct UploadedFile(pub(crate) Add, pub(crate) RowCounts);
 
 impl EncodedFile {
     pub fn content(&self) -> &Bytes {
@@ -106,8 +117,8 @@ impl DataFileWriter {
         let schema = schema.project(&stored)?;
         let properties = properties(&schema, codec)?;
         let writer = ParquetFile::new(schema.into(), properties)?;
-        let (statistics, spans) = Default::default();
-        Ok(Self { layout, stored, writer, statistics, spans })
+        let (statistics, spans, rows) = Default::default();
+        Ok(Self { layout, stored, writer, statistics, spans, rows })
     }
 
     fn write(&mut self, batch: &RecordBatch) -> Result<(), ArrowError> {
@@ -119,6 +130,12 @@ impl DataFileWriter {
             let span = self.spans.entry(partition).or_insert(Span { partition, from, to });
             (span.from, span.to) = (span.from.min(from), span.to.max(to));
         }
+        let filled = |name| {
+            batch.column_by_name(name).map_or(0, |array| array.len() - array.null_count()) as u64
+        };
+        self.rows.all += batch.num_rows() as u64;
+        self.rows.raw += filled(column::RAW);
+        self.rows.undecoded += filled(column::ERROR);
         let batch = batch.project(&self.stored)?;
         self.statistics.add(&batch);
         Ok(self.writer.write(&batch)?)
@@ -135,6 +152,7 @@ impl DataFileWriter {
             content: self.writer.finish()?.into(),
             statistics: self.statistics.to_json(),
             spans: self.spans.into_values().collect(),
+            rows: self.rows,
         })
     }
 }

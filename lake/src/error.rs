@@ -45,6 +45,11 @@ impl Error {
         matches!(self, Self::Store(object_store::Error::Generic { store, .. }) if *store != folder_store::STORE)
     }
 
+    /// Whether offload stands still until somebody mends the table.
+    pub fn is_halt(&self) -> bool {
+        matches!(self, Self::Halted { .. } | Self::Unreadable { .. })
+    }
+
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Store(object_store::Error::NotFound { .. }))
     }

@@ -31,6 +31,6 @@ pub use paths::escape;
 pub use places::places_in;
 pub use shelf::Shelf;
 pub use table::{
-    Append, AsOf, Commit, DataFile, Identity, Outcome, Rewrite, Snapshot, Span, Table, TableFolder,
-    TableRef,
+    Append, Appended, AsOf, Commit, DataFile, Identity, Outcome, Rewrite, Snapshot, Span, Table,
+    TableFolder, TableRef, TableStats,
 };

@@ -9,6 +9,7 @@ mod crash_points;
 mod disk;
 mod fake_disk;
 mod memory;
+mod meters;
 mod os_disk;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use crash_points::CrashPoints;
 pub use disk::{Available, Disk, DiskLock, File, FileInfo};
 pub use fake_disk::FakeDisk;
 pub use memory::{MemoryBudget, MemoryPool, MemoryUse, Reservation, share_heaps};
+pub use meters::{CacheLayer, Histogram, Meters};
 pub use os_disk::OsDisk;
 use tokio::runtime::Runtime;
 
@@ -30,6 +32,7 @@ pub struct Platform {
     pub disk: Arc<dyn Disk>,
     pub clock: Arc<dyn Clock>,
     pub memory: MemoryBudget,
+    pub meters: Arc<Meters>,
     pub crash_points: CrashPoints,
     simulated: bool,
 }
@@ -41,6 +44,7 @@ impl Platform {
             disk: Arc::new(OsDisk),
             clock: Arc::new(SystemClock),
             memory: MemoryBudget::new(memory),
+            meters: Arc::default(),
             crash_points: CrashPoints::default(),
             simulated: false,
         }

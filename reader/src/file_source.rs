@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::future::{BoxFuture, FutureExt, TryFutureExt};
 use lakebed_lake::{DataFile, Lake};
+use lakebed_platform::CacheLayer;
 use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::async_reader::AsyncFileReader;
@@ -68,8 +69,10 @@ impl FileSource {
         let with_gaps = needed.chunk_by(are_near).flat_map(|near| near[0]..=near[near.len() - 1]);
         let mut pending: BTreeMap<_, _> =
             with_gaps.filter_map(|block| Some((block, self.cached(block)?))).collect();
-        let missing: Vec<_> =
-            needed.into_iter().filter(|block| !pending.contains_key(block)).collect();
+        let meters = &self.cache.platform.meters;
+        let is_missing =
+            |block: &u64| meters.looked_up(CacheLayer::Block, pending.get(block)).is_none();
+        let missing: Vec<_> = needed.into_iter().filter(is_missing).collect();
         for near in missing.chunk_by(are_near) {
             for blocks in near.chunks(MAX_REQUEST_BLOCKS) {
                 pending.extend(self.fetch(blocks[0]..blocks[blocks.len() - 1] + 1));

@@ -257,7 +257,9 @@ pub(crate) fn with_partition(
 
 /// Spark writes times as INT96, which is read as nanoseconds unless told otherwise. Those end in
 /// the years 1677 and 2262, and times beyond would come out wrong.
-fn with_microseconds(footer: ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
+pub fn with_microseconds(
+    footer: ArrowReaderMetadata,
+) -> parquet::errors::Result<ArrowReaderMetadata> {
     fn convert(field: &FieldRef) -> FieldRef {
         let data_type = match field.data_type() {
             DataType::Timestamp(TimeUnit::Nanosecond, zone) => {

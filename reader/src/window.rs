@@ -11,6 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use lakebed_formatter::RebuildError;
 use lakebed_formatter::{BoundSchema, SchemaId};
 use lakebed_lake::{DataFile, Snapshot};
+use lakebed_platform::CacheLayer;
 use lakebed_protocol::entry::StoredEntry;
 use lakebed_protocol::{Malformed, Position};
 
@@ -93,7 +94,7 @@ impl TableReader {
                 .map_or(window.end, |rebuilt| rebuilt.end);
             (from < end).then_some(window)
         };
-        if let Some(window) = cached() {
+        if let Some(window) = self.cache.platform.meters.looked_up(CacheLayer::Window, cached()) {
             return Ok(window);
         }
         // Past a hole, missing rows would pass for deleted ones.

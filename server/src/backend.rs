@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use axum::extract::FromRef;
@@ -8,6 +8,7 @@ use lakebed_protocol::{
     NamespaceName, PartitionName, Schema, SchemaVersion, TopicName, UNPARTITIONED,
 };
 use lakebed_reader::Tables;
+use lakebed_topics::stats::{Counters, Overview};
 use lakebed_topics::{ColdTopics, Engine, Error, Result};
 
 /// What is behind the ports. Its methods are what both kinds can do.
@@ -53,6 +54,54 @@ impl Backend {
     /// An attached process knows nothing of tenants.
     pub(crate) fn administers(&self, tenant: &str, role: &str) -> bool {
         matches!(self, Self::Standalone(engine) if engine.namespaces().admin_roles(tenant).is_ok_and(|roles| roles.contains(role)))
+    }
+
+    pub(crate) async fn overviews(&self) -> BTreeMap<TopicName, Overview> {
+        match self {
+            Self::Standalone(engine) => engine.overviews().await,
+            Self::Attached(cold) => cold
+                .attached()
+                .status()
+                .topics
+                .into_iter()
+                .map(|(name, status)| (name, status.into()))
+                .collect(),
+        }
+    }
+
+    pub(crate) async fn counters(&self) -> BTreeMap<TopicName, Counters> {
+        match self {
+            Self::Standalone(engine) => engine.counters(),
+            Self::Attached(_) => self
+                .overviews()
+                .await
+                .into_iter()
+                .map(|(name, topic)| (name, topic.counters))
+                .collect(),
+        }
+    }
+
+    /// What keeps the whole process from its work.
+    pub(crate) fn problem(&self) -> Option<String> {
+        match self {
+            Self::Standalone(engine) => {
+                engine.check_writable().err().map(|error| error.to_string())
+            }
+            Self::Attached(cold) => cold.attached().status().last_error,
+        }
+    }
+
+    /// Oldest first.
+    pub(crate) async fn schemas(&self, topic: &TopicName) -> Result<Vec<(SchemaVersion, Schema)>> {
+        Ok(match self {
+            Self::Standalone(engine) => engine
+                .registry(topic)?
+                .all()
+                .iter()
+                .map(|record| (record.version, record.schema.clone()))
+                .collect(),
+            Self::Attached(cold) => cold.attached().history(topic).await?.schemas().await?,
+        })
     }
 
     /// 0 for a partition, or for a topic that has none.

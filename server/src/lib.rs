@@ -4,6 +4,7 @@ mod backend;
 mod http;
 mod pulsar;
 mod security;
+mod throughput;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use lakebed_platform::MemoryUse;
 use lakebed_reader::Sql;
 use security::{Guard, Port};
 pub use security::{Security, TokenKey};
+use throughput::Throughput;
 use tokio_util::sync::CancellationToken;
 
 /// How long a stopping server waits for its clients to take their last answers.
@@ -89,11 +91,12 @@ impl Server {
             backend.tables(),
             backend.platform().memory.pool(MemoryUse::Queries).capacity(),
         )?;
-        let routes = http::routes(backend.clone(), sql, self.guard.clone());
+        let throughput = Arc::new(Throughput::default());
+        let routes = http::routes(backend.clone(), sql, self.guard.clone(), throughput.clone());
         let http = http::serve(self.http, routes, stop.clone());
         let pulsar = OptionFuture::from(self.pulsar.map(|port| {
             let service = pulsar::Service {
-                backend,
+                backend: backend.clone(),
                 guard: self.guard,
                 advertised_url: self.advertised_url,
                 has_tls: port.has_tls(),
@@ -102,6 +105,7 @@ impl Server {
         }));
         tokio::select! {
             _ = futures::future::join(http, pulsar) => {}
+            () = throughput.keep_sampling(&backend) => {}
             () = async { stop.cancelled().await; tokio::time::sleep(DRAIN).await } => {}
         }
         Ok(())

@@ -70,10 +70,12 @@ fn write_group(
     bytes: usize,
 ) -> Result<()> {
     journal.max_file_bytes = store.space.measure().journal_file_bytes;
+    let began = store.platform.clock.instant();
     journal.append(|group| {
         group.reserve(bytes);
         runs.iter().for_each(|run| run.write_journal_record(group));
     })?;
+    store.platform.meters.journal_syncs.observe(store.platform.clock.instant() - began);
 
     let mut ledgers = store.ledgers.lock();
     let filling = &mut store.write_cache.lock().filling;

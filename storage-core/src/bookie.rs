@@ -132,6 +132,11 @@ impl Bookie {
         self.store.space.check()
     }
 
+    /// Fails once a failure of the disk has ended writing.
+    pub fn check_writable(&self) -> Result<()> {
+        self.store.guard.check()
+    }
+
     /// Whether the caller should delete what it can.
     pub fn is_short_of_space(&self) -> bool {
         self.store.space.is_short()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use lakebed_platform::{Cache, DiskLock, Platform};
+use lakebed_platform::{Cache, CacheLayer, DiskLock, Platform};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
@@ -92,8 +92,11 @@ impl Store {
         first: EntryId,
         max_bytes: usize,
     ) -> Result<Vec<Bytes>> {
-        let cached = self.write_cache.lock().read(ledger, first, max_bytes).or_else(|| {
-            self.read_cache.last_in((ledger, 0)..=(ledger, first))?.read(first, max_bytes)
+        let (meters, fresh) =
+            (&self.platform.meters, self.write_cache.lock().read(ledger, first, max_bytes));
+        let cached = meters.looked_up(CacheLayer::Write, fresh).or_else(|| {
+            let run = self.read_cache.last_in((ledger, 0)..=(ledger, first));
+            meters.looked_up(CacheLayer::Read, run.and_then(|run| run.read(first, max_bytes)))
         });
         if let Some(entries) = cached {
             return Ok(entries);

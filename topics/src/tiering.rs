@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use lakebed_offloader::{Offloader, Round};
-use lakebed_platform::Backoff;
+use lakebed_platform::{Backoff, Timestamp};
 use lakebed_reader::ColdTier;
 use tokio::time::Instant;
 
@@ -15,6 +15,14 @@ use crate::{Error, Result, Topic, trimming};
 /// A deletion waits for its last commit to stand this long, where the commit interval is longer.
 const MAX_WAIT_TO_DELETE: Duration = Duration::from_secs(10);
 const MAX_OVERWRITES: usize = 4;
+
+/// How a topic's offload stands.
+#[derive(Debug, Default)]
+pub(crate) struct Standing {
+    /// When the last round began that left nothing due.
+    pub(crate) caught_up: Timestamp,
+    pub(crate) is_halted: bool,
+}
 
 struct Tiering {
     topic: Arc<Topic>,
@@ -38,8 +46,10 @@ pub(crate) async fn run(topic: Arc<Topic>) {
             tiering = Tiering::new(tiering.topic, clock.instant());
         }
         let resumed = context.resumed.notified();
-        if let Some(next) = context.report(&context.offload_error, "offload", tiering.step().await)
-        {
+        let stepped = tiering.step().await;
+        context.offload.lock().is_halted =
+            matches!(&stepped, Err(Error::Lake(error)) if error.is_halt());
+        if let Some(next) = context.report(&context.offload_error, "offload", stepped) {
             (wake, backoff) = (next, Backoff::default());
             continue;
         }
@@ -52,16 +62,23 @@ pub(crate) async fn run(topic: Arc<Topic>) {
     }
 }
 
-/// Commits all that is due now and waits until it is confirmed, beside the topic's own task or
-/// after its end. What arrives meanwhile may be left.
+/// Commits all that is due now, beside the topic's own task or after its end.
+pub(crate) async fn commit_due(topic: &Topic) -> Result<()> {
+    let (context, policies) = (&topic.context, topic.context.policies());
+    context.shared.purge(Some(&context.name)).await?;
+    let mut offloader =
+        Offloader::new(context.shared.platform.clone(), context.cold().newest().clone());
+    while offloader.round(topic, &policies).await? == Round::Behind {}
+    Ok(())
+}
+
+/// The same, and waits until it is confirmed. What arrives meanwhile may be left.
 pub(crate) async fn offload_due(topic: &Topic) -> Result<()> {
     let (context, cold) = (&topic.context, topic.context.cold());
     let (platform, policies) = (&context.shared.platform, context.policies());
-    context.shared.purge(Some(&context.name)).await?;
-    let mut offloader = Offloader::new(platform.clone(), cold.newest().clone());
     let age = policies.commit_interval.min(MAX_WAIT_TO_DELETE);
     for _ in 0..MAX_OVERWRITES {
-        while offloader.round(topic, &policies).await? == Round::Behind {}
+        commit_due(topic).await?;
         let indexes = topic.partitions().into_iter().map(|partition| partition.name.index);
         let ends: Vec<_> = indexes.map(|index| (index, cold.committed(index))).collect();
         let is_confirmed = || ends.iter().all(|(index, end)| cold.confirmed(*index) >= *end);
@@ -101,8 +118,13 @@ impl Tiering {
 
         if now >= self.next_round {
             context.fresh_bytes.store(0, Ordering::Relaxed);
-            let is_behind = !context.is_paused()
-                && self.offloader.round(&*self.topic, &policies).await? == Round::Behind;
+            let (began, mut is_behind) = (context.shared.platform.clock.now(), false);
+            if !context.is_paused() {
+                is_behind = self.offloader.round(&*self.topic, &policies).await? == Round::Behind;
+                if !is_behind {
+                    context.offload.lock().caught_up = began;
+                }
+            }
             self.next_round = if is_behind { now } else { now + policies.commit_interval };
         }
         let next_confirmation = table.confirm(policies.commit_interval).await?;

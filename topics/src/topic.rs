@@ -126,6 +126,7 @@ pub(crate) struct TopicContext {
     pub(crate) resumed: Notify,
     /// Appended since the last round began.
     pub(crate) fresh_bytes: AtomicU64,
+    pub(crate) offload: Mutex<tiering::Standing>,
     /// Why the last round failed, if it did.
     pub(crate) offload_error: Mutex<Option<String>>,
     pub(crate) upkeep_error: Mutex<Option<String>>,
@@ -152,6 +153,7 @@ impl TopicContext {
             quota_check_wanted: Notify::new(),
             resumed: Notify::new(),
             fresh_bytes: AtomicU64::new(0),
+            offload: Mutex::default(),
             offload_error: Mutex::default(),
             upkeep_error: Mutex::default(),
             cold_reads_rest_until: Mutex::default(),

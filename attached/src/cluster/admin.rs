@@ -62,11 +62,12 @@ pub(crate) struct Quota {
 
 impl Admin {
     pub(super) fn new(
+        url: Url,
         access: &Access,
         tls: rustls::ClientConfig,
         authenticator: Arc<Authenticator>,
     ) -> Result<Self> {
-        let (url, listener_name) = (access.admin_url.clone(), access.listener_name.clone());
+        let listener_name = access.listener_name.clone();
         Ok(Self { url, listener_name, http: tls::http_client(tls)?, authenticator })
     }
 

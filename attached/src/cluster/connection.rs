@@ -1,4 +1,4 @@
-//! One connection to a broker, which all its requests and consumers share.
+//! One connection to a broker, which all its requests, producers and consumers share.
 
 use std::collections::HashMap;
 use std::fmt::Debug;
@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::credentials::Authenticator;
+use super::producer::Receipts;
 use super::tls::{CONNECT_TIMEOUT, REQUEST_TIMEOUT};
 use crate::{Error, Result};
 
@@ -26,6 +27,8 @@ const READ_BYTES: usize = 256 << 10;
 /// A silent broker is pinged after this long, and given up after as long again.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 const MAX_QUEUED_COMMANDS: usize = 64 << 10;
+/// Entries leave this much of that queue to other commands.
+const SPARE_COMMANDS: usize = 1024;
 /// A cluster may take larger messages than Pulsar's default.
 const MAX_FRAME_BYTES: usize = 256 << 20;
 
@@ -34,7 +37,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 /// Takes what a broker sends one consumer. It is called by the reader of the socket, and must not wait.
 pub(crate) trait Sink: Debug + Send + Sync {
-    fn take(&self, position: Position, entry: &[u8]);
+    fn take(&self, position: Position, entry: &[u8], ack_set: &[i64]);
 
     /// A hint only: entries may come before it, and after it.
     fn set_active(&self, is_active: bool);
@@ -45,11 +48,12 @@ type Recipient = (Arc<dyn Sink>, CancellationToken);
 
 #[derive(Debug)]
 pub(super) struct Connection {
-    address: String,
+    pub(super) address: String,
     commands: mpsc::Sender<Vec<u8>>,
     last_id: AtomicU64,
     requests: Mutex<HashMap<u64, oneshot::Sender<Box<BaseCommand>>>>,
     pub(super) consumers: Mutex<HashMap<u64, Recipient>>,
+    pub(super) producers: Mutex<HashMap<u64, Arc<Receipts>>>,
     pub(super) closed: CancellationToken,
     pub(super) max_message_bytes: OnceLock<usize>,
 }
@@ -92,6 +96,13 @@ pub(super) fn refusal(request: &str, code: i32, reason: &str) -> Error {
         Ok(ServerError::AuthenticationError | ServerError::AuthorizationError) => {
             Error::Denied { request, reason }
         }
+        Ok(
+            ServerError::ServiceNotReady
+            | ServerError::TooManyRequests
+            | ServerError::PersistenceError
+            | ServerError::ChecksumError
+            | ServerError::ProducerBlockedQuotaExceededError,
+        ) => Error::NotNow { request, reason },
         _ => Error::Refused { request, reason },
     }
 }
@@ -107,13 +118,15 @@ impl Connection {
         let ((socket, output), (commands, queue)) =
             (tokio::io::split(socket), mpsc::channel(MAX_QUEUED_COMMANDS));
         let mut input = Input { socket, buffer: BytesMut::new(), address: address.clone() };
-        let (last_id, requests, consumers, closed, max_message_bytes) = Default::default();
+        let (last_id, requests, consumers, producers, closed, max_message_bytes) =
+            Default::default();
         let connection = Arc::new(Self {
             address,
             commands,
             last_id,
             requests,
             consumers,
+            producers,
             closed,
             max_message_bytes,
         });
@@ -170,6 +183,17 @@ impl Connection {
         }
     }
 
+    /// Waits while the broker is behind. Nothing is sent once the connection is lost.
+    pub(super) async fn send_entry(&self, command: &pb::CommandSend, entry: &[u8]) {
+        let mut frame = Vec::new();
+        frame::encode(&mut frame, command, entry);
+        if let Ok(mut places) = self.commands.reserve_many(SPARE_COMMANDS).await
+            && let Some(place) = places.next()
+        {
+            place.send(frame);
+        }
+    }
+
     /// `command` is given the request's id. `what` names the request in errors.
     pub(super) async fn request<C: Command>(
         &self,
@@ -215,16 +239,27 @@ impl Connection {
     async fn handle(&self, frame: Frame, authenticator: &Authenticator) -> Result<()> {
         let (command, entry) = (frame.command()?, frame.entry);
         let consumer = |id| self.consumers.lock().get(&id).cloned();
-        if let Some(pb::CommandMessage { consumer_id, message_id: id, .. }) = &command.message {
+        let producer = |id| self.producers.lock().get(&id).cloned();
+        if let Some(pb::CommandMessage { consumer_id, message_id: id, ack_set, .. }) =
+            &command.message
+        {
             let position = Position::new(id.ledger_id, id.entry_id);
             if position.ledger.max(position.entry) >= Position::END.entry {
                 return Err(Malformed::new(format_args!("{position} is no message id")).into());
             }
-            consumer(*consumer_id).inspect(|(sink, _)| sink.take(position, &entry));
+            consumer(*consumer_id).inspect(|(sink, _)| sink.take(position, &entry, ack_set));
         } else if let Some(change) = &command.active_consumer_change {
             consumer(change.consumer_id).inspect(|(sink, _)| sink.set_active(change.is_active()));
         } else if let Some(close) = &command.close_consumer {
             consumer(close.consumer_id).inspect(|(_, closed)| closed.cancel());
+        } else if let Some(receipt) = &command.send_receipt {
+            producer(receipt.producer_id).inspect(|receipts| receipts.confirm(receipt.sequence_id));
+        } else if let Some(error) = &command.send_error {
+            let cause = refusal("a message", error.error, &error.message);
+            producer(error.producer_id).inspect(|receipts| receipts.fail(cause));
+        } else if let Some(close) = &command.close_producer {
+            let cause = broken(&self.address, "it has closed the producer");
+            producer(close.producer_id).inspect(|receipts| receipts.fail(cause));
         } else if command.ping.is_some() {
             self.send(&pb::CommandPong {});
         } else if command.auth_challenge.is_some() {
@@ -250,6 +285,9 @@ fn request_id(answer: &BaseCommand) -> Option<u64> {
     (answer.success.as_ref().map(|success| success.request_id))
         .or(answer.error.as_ref().map(|error| error.request_id))
         .or(answer.lookup_topic_response.as_ref().map(|lookup| lookup.request_id))
+        .or(answer.partition_metadata_response.as_ref().map(|metadata| metadata.request_id))
+        .or(answer.producer_success.as_ref().map(|producer| producer.request_id))
+        .or(answer.get_last_message_id_response.as_ref().map(|last| last.request_id))
         .or(answer.get_schema_response.as_ref().map(|schema| schema.request_id))
 }
 

@@ -1,4 +1,4 @@
-//! A consumer on a Failover subscription.
+//! A consumer that takes whole entries.
 
 use std::sync::Arc;
 
@@ -21,43 +21,53 @@ pub(crate) struct Subscribe<'a> {
 
 /// It is closed when it is dropped, and gets nothing until it gives permits.
 pub(crate) struct Consumer {
-    connection: Arc<Connection>,
-    id: u64,
+    pub(super) connection: Arc<Connection>,
+    pub(super) id: u64,
     /// Cancelled when the broker closes it, or the connection ends.
     pub(crate) closed: CancellationToken,
 }
 
 impl Brokers {
-    /// Never makes the topic.
+    /// To a Failover subscription.
     pub(crate) async fn subscribe(
         &self,
         request: Subscribe<'_>,
         sink: Arc<dyn Sink>,
     ) -> Result<Consumer> {
-        let connection = self.owner_of(request.topic).await?;
+        let start =
+            if request.starts_at_end { InitialPosition::Latest } else { InitialPosition::Earliest };
+        let command = pb::CommandSubscribe {
+            subscription: request.subscription.to_owned(),
+            sub_type: SubType::Failover as i32,
+            consumer_name: Some(request.consumer_name.to_owned()),
+            initial_position: Some(start as i32),
+            ..Default::default()
+        };
+        self.consumer(request.topic, command, sink).await
+    }
+
+    /// Never makes the topic.
+    pub(super) async fn consumer(
+        &self,
+        topic: &PartitionName,
+        command: pb::CommandSubscribe,
+        sink: Arc<dyn Sink>,
+    ) -> Result<Consumer> {
+        let connection = self.owner_of(topic).await?;
         let consumer = Consumer {
             id: connection.next_id(),
             closed: connection.closed.child_token(),
             connection,
         };
         consumer.connection.consumers.lock().insert(consumer.id, (sink, consumer.closed.clone()));
-        let start =
-            if request.starts_at_end { InitialPosition::Latest } else { InitialPosition::Earliest };
         let command = |request_id| pb::CommandSubscribe {
-            topic: request.topic.to_string(),
-            subscription: request.subscription.to_owned(),
-            sub_type: SubType::Failover as i32,
+            topic: topic.to_string(),
             consumer_id: consumer.id,
             request_id,
-            consumer_name: Some(request.consumer_name.to_owned()),
-            initial_position: Some(start as i32),
             force_topic_creation: Some(false),
-            ..Default::default()
+            ..command
         };
-        consumer
-            .connection
-            .request(&format!("a subscription to {}", request.topic), command)
-            .await?;
+        consumer.connection.request(&format!("a subscription to {topic}"), command).await?;
         Ok(consumer)
     }
 }

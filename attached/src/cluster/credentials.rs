@@ -69,7 +69,7 @@ impl Authenticator {
             credentials: access.credentials.clone(),
             has_certificate: access.identity.is_some(),
             clock: platform.clock.clone(),
-            issuer: tls::http_client(tls::for_issuer(access)?)?,
+            issuer: tls::http_client(tls::for_any_server(access)?)?,
             issued: Default::default(),
         })
     }

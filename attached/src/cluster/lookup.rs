@@ -105,31 +105,46 @@ impl Brokers {
         Ok(self.service().await?.1.max_message_bytes.get().copied().unwrap_or(MAX_MESSAGE_BYTES))
     }
 
-    /// `None` if the cluster does not have that version, or no longer.
+    /// `None` if the cluster does not have that version, or no longer. No version means the latest.
     pub(crate) async fn schema(
         &self,
         topic: &PartitionName,
-        version: SchemaVersion,
+        version: Option<SchemaVersion>,
     ) -> Result<Option<Schema>> {
         let what = format!("the schema of {topic}");
         let request = |request_id| pb::CommandGetSchema {
             request_id,
             topic: topic.to_string(),
-            schema_version: Some(version.to_wire().to_vec().into()),
+            schema_version: version.map(|version| version.to_wire().to_vec().into()),
         };
-        let answer = self
-            .service()
-            .await?
-            .1
-            .request(&what, request)
-            .await?
-            .get_schema_response
-            .unwrap_or_default();
+        let answer = self.service().await?.1.request(&what, request).await?;
+        let answer = answer.get_schema_response.unwrap_or_default();
         match answer.error_code.map(|code| refusal(&what, code, answer.error_message())) {
             Some(Error::NotFound(_)) => Ok(None),
             Some(error) => Err(error),
             // A type that Lakebed does not know leaves its messages undecoded.
             None => Ok(answer.schema.and_then(|schema| Schema::from_wire(schema).ok())),
+        }
+    }
+
+    /// 0 for a topic without partitions.
+    pub(super) async fn partition_count(
+        &self,
+        topic: &PartitionName,
+        may_create: bool,
+    ) -> Result<u32> {
+        let what = format!("the lookup of {topic}");
+        let request = |request_id| pb::CommandPartitionedTopicMetadata {
+            request_id,
+            topic: topic.to_string(),
+            metadata_auto_creation_enabled: Some(may_create),
+            ..Default::default()
+        };
+        let answer = self.service().await?.1.request(&what, request).await?;
+        let answer = answer.partition_metadata_response.unwrap_or_default();
+        match answer.error {
+            Some(code) => Err(refusal(&what, code, answer.message())),
+            None => Ok(answer.partitions()),
         }
     }
 

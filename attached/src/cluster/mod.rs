@@ -1,12 +1,15 @@
-//! A client of a Pulsar cluster that takes entries as they are stored. Client libraries split and
-//! decompress them, and drop what they do not know.
+//! A client of a Pulsar cluster that takes entries as they are stored, and sends them as they are
+//! given. Client libraries split and decompress them, and drop what they do not know.
 
 mod admin;
 mod backlog;
+mod client;
 mod connection;
 mod consumer;
 mod credentials;
 mod lookup;
+mod producer;
+mod reader;
 mod tls;
 
 use std::path::PathBuf;
@@ -14,6 +17,7 @@ use std::sync::Arc;
 
 pub(crate) use admin::{Admin, PartitionStats, Quota};
 pub(crate) use backlog::Backlog;
+pub use client::Client;
 pub(crate) use connection::Sink;
 pub(crate) use consumer::{Consumer, Subscribe};
 use credentials::Authenticator;
@@ -21,15 +25,15 @@ pub use credentials::{Credentials, OAuth2, Secret};
 use lakebed_platform::Platform;
 pub(crate) use lookup::Brokers;
 pub use lookup::ServiceUrl;
-use url::Url;
+pub use producer::Producer;
+pub use reader::{Reader, Reading};
 
-use crate::Result;
+use crate::{Result, Settings};
 
 /// How to reach a cluster.
 #[derive(Clone, Debug)]
 pub struct Access {
     pub service_url: ServiceUrl,
-    pub admin_url: Url,
     /// Which of the brokers' advertised listeners to use.
     pub listener_name: Option<String>,
     /// The authorities to trust, in place of the system's.
@@ -46,12 +50,18 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    /// Reads the files that `access` names, and connects to nothing yet.
-    pub(crate) fn new(platform: &Platform, access: &Access) -> Result<Self> {
+    /// Reads the files that `settings` name, and connects to nothing yet.
+    pub(crate) fn new(platform: &Platform, settings: &Settings) -> Result<Self> {
+        let access = &settings.access;
         let (tls, authenticator) =
             (tls::for_cluster(access)?, Arc::new(Authenticator::new(platform, access)?));
         Ok(Self {
-            admin: Admin::new(access, tls.clone(), authenticator.clone())?,
+            admin: Admin::new(
+                settings.admin_url.clone(),
+                access,
+                tls.clone(),
+                authenticator.clone(),
+            )?,
             brokers: Brokers::new(access, tls, authenticator),
         })
     }

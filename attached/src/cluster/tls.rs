@@ -24,8 +24,8 @@ pub(super) fn for_cluster(access: &Access) -> Result<ClientConfig> {
         .map_err(|error| in_file(key, "private key", error))
 }
 
-/// An issuer of tokens may be a public service, or the cluster's neighbour.
-pub(super) fn for_issuer(access: &Access) -> Result<ClientConfig> {
+/// For what may be a public service or the cluster's neighbour, as an issuer of tokens may.
+pub(super) fn for_any_server(access: &Access) -> Result<ClientConfig> {
     Ok(trusting(access.ca_file.as_deref(), true)?.with_no_client_auth())
 }
 

@@ -223,7 +223,7 @@ impl Inbox {
 }
 
 impl Sink for Inbox {
-    fn take(&self, position: Position, entry: &[u8]) {
+    fn take(&self, position: Position, entry: &[u8], _: &[i64]) {
         let (metadata, bytes) = (Metadata::of_entry(entry).ok(), cost(entry));
         let messages = metadata.as_ref().map_or(1, Metadata::message_count);
         self.budget.count_taken(entry.len(), self.clock.instant());

@@ -42,8 +42,10 @@ impl Schemas {
         listed.sort_unstable();
         for key in &listed {
             if !self.0.lock().all.contains_key(key)
-                && let Some(schema) =
-                    cluster.brokers.schema(&topic.name.partition(UNPARTITIONED), key.0).await?
+                && let Some(schema) = cluster
+                    .brokers
+                    .schema(&topic.name.partition(UNPARTITIONED), Some(key.0))
+                    .await?
             {
                 let known = &mut *self.0.lock();
                 known.all.insert(*key, schema);

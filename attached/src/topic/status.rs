@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use lakebed_lake::TableStats;
+use lakebed_platform::Timestamp;
 use lakebed_protocol::{Position, TopicName};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -34,9 +36,13 @@ pub(crate) struct Report(Mutex<State>);
 
 #[derive(Debug, Default)]
 struct State {
-    errors: BTreeMap<Job, String>,
+    /// Each with whether it is a halt.
+    errors: BTreeMap<Job, (String, bool)>,
     warnings: Vec<String>,
     lags: BTreeMap<i32, Lag>,
+    /// When the cluster last had nothing that is not confirmed.
+    caught_up: Option<Timestamp>,
+    messages_in: u64,
     offloaded_ledgers: u64,
     unproved_entries: u64,
 }
@@ -48,11 +54,17 @@ pub struct TopicStatus {
     /// Its newest table's folder, once that exists.
     pub table: Option<String>,
     pub paused: bool,
+    pub halted: bool,
     /// Whether it is this process that does the table's upkeep.
     pub does_upkeep: bool,
     /// What is not yet in confirmed commits, as the cluster last counted it. Null until it has.
     pub lag_entries: Option<u64>,
     pub lag_bytes: Option<u64>,
+    /// At most how long the oldest of that has waited.
+    pub lag_seconds: Option<u64>,
+    /// As the cluster's brokers have counted them.
+    pub messages_in: u64,
+    pub table_stats: TableStats,
     pub last_error: Option<String>,
     pub warnings: Vec<String>,
     /// The ledgers that this process has proved for the broker plugin.
@@ -81,10 +93,10 @@ impl Report {
             Ok(_) | Err(Error::Lake(lakebed_lake::Error::Paused(_))) => drop(errors.remove(&job)),
             Err(error) => {
                 let text = error.to_string();
-                if !errors.values().any(|known| *known == text) {
+                if !errors.values().any(|(known, _)| *known == text) {
                     tracing::warn!(%error, %topic, ?job, "this has failed, and will be tried again");
                 }
-                errors.insert(job, text);
+                errors.insert(job, (text, error.is_halt()));
             }
         }
         result.ok()
@@ -103,8 +115,12 @@ impl Report {
         *known = warnings;
     }
 
-    pub(super) fn set_lags(&self, lags: BTreeMap<i32, Lag>) {
-        self.0.lock().lags = lags;
+    pub(super) fn set_lags(&self, lags: BTreeMap<i32, Lag>, messages_in: u64, now: Timestamp) {
+        let state = &mut *self.0.lock();
+        if lags.values().all(|lag| lag.entries == 0) {
+            state.caught_up = Some(now);
+        }
+        (state.lags, state.messages_in) = (lags, messages_in);
     }
 
     pub(crate) fn count_ledger(&self, unproved_entries: u64) {
@@ -119,12 +135,16 @@ impl Report {
     }
 
     pub(crate) fn status(&self) -> TopicStatus {
-        let State { errors, warnings, lags, offloaded_ledgers, unproved_entries } = &*self.0.lock();
+        let State {
+            errors, warnings, lags, offloaded_ledgers, unproved_entries, messages_in, ..
+        } = &*self.0.lock();
         let total = |part: fn(&Lag) -> u64| lags.values().map(part).reduce(u64::saturating_add);
         TopicStatus {
             lag_entries: total(|lag| lag.entries),
             lag_bytes: total(|lag| lag.bytes),
-            last_error: errors.values().next().cloned(),
+            messages_in: *messages_in,
+            halted: errors.values().any(|(_, is_halt)| *is_halt),
+            last_error: errors.values().next().map(|(text, _)| text.clone()),
             warnings: warnings.clone(),
             offloaded_ledgers: *offloaded_ledgers,
             unproved_entries: *unproved_entries,
@@ -148,12 +168,21 @@ impl Topic {
             )
         };
         let partitions = self.partitions.read().iter().map(of_partition).collect();
+        let (status, table_stats) = (self.report.status(), cold.table().stats());
+        let now = self.shared.platform.clock.now();
+        // What waits is younger than the topic, the table's last row, and the last look that found none.
+        let last_row =
+            table_stats.latest_publish_time.map(|millis| Timestamp(millis.max(0) as u64));
+        let since = last_row.filter(|time| *time <= now).max(self.report.0.lock().caught_up);
+        let waited = now.since(since.unwrap_or(Timestamp(self.life))).as_secs();
         TopicStatus {
+            lag_seconds: status.lag_entries.map(|entries| if entries > 0 { waited } else { 0 }),
+            table_stats,
             table: cold.table().last_snapshot().and_then(|table| Some(table.reference()?.folder)),
             paused: self.is_paused(),
             does_upkeep: self.does_upkeep(),
             partitions,
-            ..self.report.status()
+            ..status
         }
     }
 }

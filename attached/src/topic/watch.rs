@@ -58,13 +58,11 @@ impl Topic {
             (index, Lag { entries: own.msg_backlog, bytes: own.backlog_size.max(0) as u64 })
         });
         let lags: BTreeMap<_, _> = lags.collect();
-        self.report.set_lags(lags.clone());
+        let messages_in = stats.values().map(|stats| stats.msg_in_counter).sum();
+        self.report.set_lags(lags.clone(), messages_in, self.shared.platform.clock.now());
 
         // Other processes commit too, of which upkeep must know. An idle topic costs no request.
-        let activity = (
-            stats.values().map(|stats| stats.msg_in_counter).sum(),
-            lags.values().map(|lag| lag.entries).sum(),
-        );
+        let activity = (messages_in, lags.values().map(|lag| lag.entries).sum());
         let cold = self.cold();
         if self.does_upkeep() && watch.activity != activity {
             cold.table().snapshot(Duration::ZERO).await?;

@@ -114,7 +114,9 @@ fn rows_and_statistics_are_those_that_the_parquet_crate_would_write() {
         for (own, theirs) in own.row_group(0).columns().iter().zip(theirs.row_group(0).columns()) {
             let facts = |all: &Statistics| {
                 let bounds = all.min_bytes_opt().zip(all.max_bytes_opt());
-                let bounds = bounds.filter(|(low, high)| all.min_is_exact() && all.max_is_exact() && low.len().max(high.len()) <= 64);
+                let bounds = bounds.filter(|(low, high)| {
+                    all.min_is_exact() && all.max_is_exact() && low.len().max(high.len()) <= 64
+                });
                 (all.null_count_opt(), bounds.map(|(low, high)| [low, high].map(Vec::from)))
             };
             if own.column_type() != parquet::basic::Type::DOUBLE {

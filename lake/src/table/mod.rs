@@ -15,6 +15,7 @@ mod log;
 mod metadata;
 mod progress;
 mod snapshot;
+mod stats;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -34,6 +35,7 @@ use object_store::path::Path;
 use parking_lot::RwLock;
 pub use progress::Span;
 pub use snapshot::Snapshot;
+pub use stats::{Appended, TableStats};
 use tokio::time::Instant;
 
 use crate::{EncodedFile, Error, Lake, Result, UploadedFile, paths};
@@ -65,6 +67,7 @@ struct Published {
     checked: Option<u64>,
     checkpoint: Option<u64>,
     uploads: u64,
+    appended: Appended,
 }
 
 impl Table {
@@ -152,13 +155,28 @@ impl Table {
         let addition = file.addition(self.lake.platform.clock.now());
         self.published.write().uploads += 1;
         self.lake.put(&paths::join(&base.folder, &addition.path), file.content).await?;
-        Ok(UploadedFile(addition))
+        Ok(UploadedFile(addition, file.rows))
     }
 
     /// Commits rows that were made from `base`, if they are still what the table wants. After an
     /// error the commit may have landed; the next snapshot says.
     pub async fn append(&self, base: &Snapshot, append: &Append) -> Result<Outcome> {
-        self.commit(&mut *self.state.lock().await, &Change::Append { append, base }).await
+        let outcome =
+            self.commit(&mut *self.state.lock().await, &Change::Append { append, base }).await?;
+        if matches!(outcome, Outcome::Committed) {
+            self.published.write().appended.add(append);
+        }
+        Ok(outcome)
+    }
+
+    /// As far as this handle has looked. It asks nothing of the store.
+    pub fn stats(&self) -> TableStats {
+        let (snapshot, appended) = (self.last_snapshot(), self.published.read().appended);
+        TableStats::new(&snapshot.unwrap_or_default(), appended)
+    }
+
+    pub fn appended(&self) -> Appended {
+        self.published.read().appended
     }
 
     /// Commits files in place of others, if those are all still in the table.

@@ -99,6 +99,11 @@ impl Format {
     }
 }
 
+/// Each row as an object on a line, as a query's answer has it.
+pub fn json_lines(batch: RecordBatch) -> std::result::Result<Vec<u8>, ArrowError> {
+    Format::Json.page(&[batch], true)
+}
+
 /// CSV has no nesting, so structs, lists and maps become their text.
 fn flattened(batch: &RecordBatch) -> std::result::Result<RecordBatch, ArrowError> {
     let flatten = |array: &ArrayRef| -> std::result::Result<ArrayRef, ArrowError> {

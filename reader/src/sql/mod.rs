@@ -21,7 +21,7 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
 use deltalake::delta_datafusion::DeltaSessionContext;
-pub use format::Format;
+pub use format::{Format, json_lines};
 use futures::stream::BoxStream;
 use lakebed_lake::AsOf;
 use lakebed_protocol::{NamespaceName, TopicName};

@@ -23,7 +23,8 @@ use crate::security::{Caller, Guard, Need};
 const PRIVATE_SUFFIXES: [&str; 4] = [".localhost", ".local", ".internal", ".svc"];
 
 /// Anybody with a token may ask. Where a namespace is named in another way, the handler checks.
-const OPEN_ROUTES: [&str; 5] = [
+const OPEN_ROUTES: [&str; 6] = [
+    "/lakebed/v1/overview",
     "/admin/v2/clusters",
     "/admin/v2/brokers/",
     "/lakebed/v1/sql",
@@ -33,7 +34,8 @@ const OPEN_ROUTES: [&str; 5] = [
 /// What follows a namespace or a topic in the routes that any right may read.
 const LOOKUPS: [&str; 5] = ["/topics", "/partitioned", "/partitions", "/schema", "/schemas"];
 /// The same for the routes that consumers may read.
-const CONSUMERS_READINGS: [&str; 11] = [
+const CONSUMERS_READINGS: [&str; 12] = [
+    "/overview",
     "/stats",
     "/partitioned-stats",
     "/internalStats",

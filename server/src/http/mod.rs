@@ -1,6 +1,7 @@
 //! The HTTP API: Pulsar's own routes under `/admin/v2`, and what it lacks under `/lakebed/v1`.
 
 mod attached;
+mod console;
 mod failure;
 mod gate;
 mod lake_policies;
@@ -8,6 +9,7 @@ mod ledgers;
 mod listener;
 mod messages;
 mod messaging;
+mod metrics;
 mod namespaces;
 mod offload;
 mod paths;
@@ -36,12 +38,18 @@ pub(crate) use listener::serve;
 
 use crate::Backend;
 use crate::security::Guard;
+use crate::throughput::Throughput;
 
 type Answer<T> = Result<T, Failure>;
 type BackendState = axum::extract::State<Backend>;
 type EngineState = axum::extract::State<Arc<Engine>>;
 
-pub(crate) fn routes(backend: Backend, sql: Sql, guard: Arc<Guard>) -> Router {
+pub(crate) fn routes(
+    backend: Backend,
+    sql: Sql,
+    guard: Arc<Guard>,
+    throughput: Arc<Throughput>,
+) -> Router {
     let (admin, status, no_route) = match &backend {
         Backend::Standalone(engine) => {
             let routes = tenants::routes()
@@ -75,15 +83,20 @@ pub(crate) fn routes(backend: Backend, sql: Sql, guard: Arc<Guard>) -> Router {
         .nest("/namespaces/{tenant}/{namespace}", namespace)
         .nest("/persistent/{tenant}/{namespace}/{topic}", topic)
         .with_state(backend.clone());
+    let console =
+        console::routes().with_state(console::Sources { backend: backend.clone(), throughput });
+    let health = get(metrics::health).with_state(backend.clone());
     let guarded = Router::new()
+        .route("/metrics", get(metrics::metrics).with_state(backend.clone()))
         .nest("/admin/v2", admin.layer(middleware::from_fn(run_to_the_end)))
-        .nest("/lakebed/v1", own.merge(status).merge(sql::routes().with_state(sql)))
+        .nest("/lakebed/v1", own.merge(status).merge(console).merge(sql::routes().with_state(sql)))
         .fallback(async move |uri: Uri| {
             not_offered(uri.path()).unwrap_or(Failure::new(StatusCode::NOT_FOUND, no_route))
         })
         .layer(middleware::from_fn_with_state(gate::Gate { backend, guard }, gate::admit));
-    Router::new()
+    console::files()
         .route("/ready", get(async || "ready\n"))
+        .route("/health", health)
         .fallback_service(guarded)
         .layer(middleware::map_request(gate::decode_pluses))
 }

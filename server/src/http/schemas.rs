@@ -54,9 +54,8 @@ fn key_value_data(text: &str) -> Result<Vec<u8>, Malformed> {
     })))
 }
 
-fn described(SchemaRecord { version, created, schema, .. }: &SchemaRecord) -> Value {
-    let data = match KeyValueSchema::of(schema).ok().filter(|_| schema.kind == SchemaType::KeyValue)
-    {
+pub(super) fn text_of(schema: &Schema) -> String {
+    match KeyValueSchema::of(schema).ok().filter(|_| schema.kind == SchemaType::KeyValue) {
         Some(parts) => {
             let [key, value] = parts.schemas.map(|part| {
                 serde_json::from_slice::<Value>(&part.data)
@@ -67,8 +66,11 @@ fn described(SchemaRecord { version, created, schema, .. }: &SchemaRecord) -> Va
             json!({"key": key, "value": value}).to_string()
         }
         None => String::from_utf8_lossy(&schema.data).into_owned(),
-    };
-    json!({"version": version, "type": schema.kind, "timestamp": created, "data": data, "properties": schema.properties})
+    }
+}
+
+fn described(SchemaRecord { version, created, schema, .. }: &SchemaRecord) -> Value {
+    json!({"version": version, "type": schema.kind, "timestamp": created, "data": text_of(schema), "properties": schema.properties})
 }
 
 fn one(

@@ -1,3 +1,4 @@
+mod operation;
 mod schemas;
 mod storage;
 
@@ -320,7 +321,7 @@ impl Engine {
         let Shared { catalog, cursor_saver, bookie, .. } = &*self.shared;
         let saved = cursor_saver.save_moved(catalog).await;
         self.stopped.token().cancel();
-        let topics: Vec<_> = self.topics.read().values().flatten().cloned().collect();
+        let topics = self.available_topics();
         futures::future::join_all(topics.iter().map(|topic| topic.close())).await;
         if let Err(error) = catalog.copy_all().await {
             tracing::warn!(%error, "the lake's catalog is behind until the next start");

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use lakebed_platform::Timestamp;
 use lakebed_policies::{Effective, Retention, Threshold};
 use lakebed_protocol::Position;
 use lakebed_protocol::entry::StoredEntry;
@@ -45,6 +46,21 @@ impl Partition {
             Some(threshold) => self.read_beyond(range, Some(threshold), max_bytes).await,
             None => Ok(entries),
         }
+    }
+
+    /// When the first entry from `bound` on was appended, if it is due. Where it cannot be read,
+    /// that is taken to be when its ledger was made.
+    pub(crate) async fn oldest_due(&self, bound: Position) -> Option<Timestamp> {
+        let (first, created) = {
+            let chain = self.chain.read();
+            let (ledger, ids) = chain.within(bound..Position::END).next()?;
+            (Position::new(ledger.id, ids.start), ledger.created)
+        };
+        if self.read_due(first..Position::END, 0).await.is_ok_and(|due| due.is_empty()) {
+            return None;
+        }
+        let stamped = self.read_warm(first..first.next(), 0).await.unwrap_or_default();
+        Some(stamped.first().map_or(created, |(stamp, _)| stamp.appended))
     }
 
     /// A start of `range`, as far as it is beyond `threshold`. Without one, all is.

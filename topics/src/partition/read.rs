@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bytes::Bytes;
+use lakebed_platform::CacheLayer;
 use lakebed_policies::ReadPriority;
 use lakebed_protocol::Position;
 use lakebed_protocol::entry::StoredEntry;
@@ -165,7 +166,8 @@ impl Partition {
         max_bytes: usize,
     ) -> Result<Vec<(Stamp, StoredEntry)>> {
         let Range { start, end } = range;
-        let stored = match self.read_cached(start, max_bytes) {
+        let meters = &self.context.shared.platform.meters;
+        let stored = match meters.looked_up(CacheLayer::Entry, self.read_cached(start, max_bytes)) {
             Some(cached) => cached,
             None => {
                 self.context

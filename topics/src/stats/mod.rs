@@ -1,6 +1,7 @@
 //! What a partition reports of itself, under the names of Pulsar's admin API.
 
 mod internal;
+mod overview;
 mod traffic;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 pub use internal::{CursorStats, InternalStats, LedgerStats};
 use lakebed_platform::Timestamp;
 use lakebed_protocol::Position;
+pub use overview::{Counters, LedgerOverview, Overview};
 use serde::Serialize;
 pub(crate) use traffic::Traffic;
 

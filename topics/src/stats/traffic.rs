@@ -27,6 +27,10 @@ impl Traffic {
         self.counts[1].fetch_add(bytes, Ordering::Relaxed);
     }
 
+    pub(super) fn messages(&self) -> u64 {
+        self.counts[0].load(Ordering::Relaxed)
+    }
+
     /// Both counts, and both for each second.
     pub(super) fn look(&self) -> ([u64; 2], [f64; 2]) {
         let looks = &mut *self.looks.lock();

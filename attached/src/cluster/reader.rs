@@ -1,0 +1,115 @@
+//! Reads a partition through a subscription that leaves nothing behind.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lakebed_protocol::entry::{Metadata, StoredEntry};
+use lakebed_protocol::{PartitionName, Position, pb};
+use tokio::sync::mpsc;
+
+use super::connection::broken;
+use super::{Client, Consumer, Sink};
+use crate::{Result, Start};
+
+/// How many messages may be on their way.
+const PERMITS: u32 = 2000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    pub start: Start,
+    /// The entry to begin with, in place of `start`.
+    pub first: Option<Position>,
+    pub is_compacted: bool,
+}
+
+/// On one connection. After a failure its owner opens another.
+pub struct Reader {
+    consumer: Consumer,
+    entries: mpsc::Receiver<Option<StoredEntry>>,
+}
+
+/// `None` says that the broker has sent more than it was permitted to.
+#[derive(Debug)]
+struct Queue(mpsc::Sender<Option<StoredEntry>>);
+
+impl Sink for Queue {
+    fn take(&self, position: Position, entry: &[u8], ack_set: &[i64]) {
+        let remaining = ack_set.iter().map(|word| *word as u64).collect();
+        let entry = StoredEntry { position, bytes: Bytes::copy_from_slice(entry), remaining };
+        self.0.try_send(Some(entry).filter(|_| self.0.capacity() > 1)).ok();
+    }
+
+    fn set_active(&self, _: bool) {}
+}
+
+impl Client {
+    pub async fn reader(&self, topic: &PartitionName, reading: Reading) -> Result<Reader> {
+        let (ledger_id, entry_id) = match (reading.first, reading.start) {
+            (Some(first), _) => (first.ledger, first.entry),
+            (None, Start::Latest) => (Position::END.ledger, Position::END.entry),
+            (None, _) => (u64::MAX, u64::MAX),
+        };
+        let command = pb::CommandSubscribe {
+            subscription: format!("lakebed-reader-{}", uuid::Uuid::new_v4().simple()),
+            durable: Some(false),
+            read_compacted: Some(reading.is_compacted),
+            start_message_id: Some(pb::MessageIdData { ledger_id, entry_id, ..Default::default() }),
+            ..Default::default()
+        };
+        let (queue, entries) = mpsc::channel(2 * PERMITS as usize);
+        let queue = Arc::new(Queue(queue));
+        let mut consumer = self.0.consumer(topic, command.clone(), queue.clone()).await?;
+        if let (None, Start::Time(time)) = (reading.first, reading.start) {
+            let seek = |request_id| pb::CommandSeek {
+                consumer_id: consumer.id,
+                request_id,
+                message_id: None,
+                message_publish_time: Some(time.0),
+            };
+            consumer.connection.request(&format!("a seek in {topic}"), seek).await?;
+            // A seek closes the consumer, and keeps the subscription for the next.
+            consumer = self.0.consumer(topic, command, queue).await?;
+        }
+        consumer.permit(PERMITS);
+        Ok(Reader { consumer, entries })
+    }
+}
+
+impl Reader {
+    /// The partition's last entry, if it has one, and whether this reader begins after it.
+    pub async fn last(&self) -> Result<Option<(Position, bool)>> {
+        let Consumer { connection, id, .. } = &self.consumer;
+        let command = |request_id| pb::CommandGetLastMessageId { consumer_id: *id, request_id };
+        let answer = connection.request("the last message's id", command).await?;
+        let answer = answer.get_last_message_id_response.unwrap_or_default();
+        let signed = |id: &pb::MessageIdData| (id.ledger_id as i64, id.entry_id as i64);
+        let last = signed(&answer.last_message_id);
+        let is_passed =
+            answer.consumer_mark_delete_position.is_some_and(|mark| signed(&mark) >= last);
+        Ok((last.0.min(last.1) >= 0)
+            .then_some((Position::new(last.0 as u64, last.1 as u64), is_passed)))
+    }
+
+    /// Waits for at least one.
+    pub async fn next(&mut self) -> Result<Vec<StoredEntry>> {
+        let (mut entries, Consumer { connection, closed, .. }) = (Vec::new(), &self.consumer);
+        closed
+            .run_until_cancelled(self.entries.recv_many(&mut entries, PERMITS as usize / 4))
+            .await;
+        let entries: Vec<_> = entries.into_iter().collect::<Option<_>>().unwrap_or_default();
+        let Some(last) = entries.last() else {
+            return Err(broken(&connection.address, "it has ended the subscription"));
+        };
+        self.consumer.acknowledge_before(last.position.next());
+        self.consumer.permit(entries.iter().map(messages_in).fold(0, u32::saturating_add));
+        Ok(entries)
+    }
+}
+
+/// As the broker counts them against the permits.
+fn messages_in(entry: &StoredEntry) -> u32 {
+    match &entry.remaining[..] {
+        [] => Metadata::of_entry(&entry.bytes).map_or(1, |metadata| metadata.message_count()),
+        words => words.iter().map(|word| word.count_ones()).sum::<u32>().max(1),
+    }
+}

@@ -1,0 +1,73 @@
+//! A table's rows as the lines that `consume` prints.
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::{Int32Type, Int64Type};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use lakebed_protocol::{Position, column};
+use serde_json::json;
+
+use super::Id;
+use crate::Result;
+
+/// The columns that are shown as they are, with their names in a line.
+const ENVELOPE: [(&str, &str); 5] = [
+    (column::PUBLISH_TIME, "publishTime"),
+    (column::EVENT_TIME, "eventTime"),
+    (column::KEY, "key"),
+    (column::PROPERTIES, "properties"),
+    (column::PRODUCER_NAME, "producer"),
+];
+
+pub(super) fn of_rows(rows: &RecordBatch, has_fields: bool) -> Result<Vec<(Id, String)>> {
+    let schema = rows.schema();
+    let record: Vec<_> = (schema.index_of(column::PUBLISH_TIME)? + 1
+        ..schema.index_of(column::EVENT_TIME)?)
+        .collect();
+    let envelope =
+        RecordBatch::try_from_iter(ENVELOPE.map(|(column, name)| (name, rows[column].clone())))?;
+    let [envelopes, records] = [envelope, rows.project(&record)?].map(lakebed_reader::json_lines);
+    let (envelopes, records) = (String::from_utf8(envelopes?)?, String::from_utf8(records?)?);
+
+    let mut records = records.lines();
+    let line = |(row, envelope): (usize, &str)| {
+        let (id, record) = (id_of(rows, row), records.next().unwrap_or("{}"));
+        let members =
+            envelope.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or_default();
+        (id, format!("{{\"id\":\"{id}\",{members},{}}}\n", content(rows, row, record, has_fields)))
+    };
+    Ok(envelopes.lines().enumerate().map(line).collect())
+}
+
+fn id_of(rows: &RecordBatch, row: usize) -> Id {
+    let long = |name| rows[name].as_primitive::<Int64Type>().value(row) as u64;
+    let int = |name| rows[name].as_primitive::<Int32Type>().value(row);
+    Id {
+        position: Position::new(long(column::LEDGER_ID), long(column::ENTRY_ID)),
+        partition: int(column::PARTITION),
+        index_in_batch: int(column::INDEX_IN_BATCH),
+    }
+}
+
+/// The members that hold a row's value.
+fn content(rows: &RecordBatch, row: usize, record: &str, has_fields: bool) -> String {
+    let (raw, errors) =
+        (rows[column::RAW].as_binary::<i32>().value(row), rows[column::ERROR].as_string::<i32>());
+    let base64 = || format!("\"valueBase64\":\"{}\"", BASE64_STANDARD.encode(raw));
+    match rows[column::KIND].as_string::<i32>().value(row) {
+        "record" if has_fields => format!("\"value\":{record}"),
+        "record" => record[1..record.len() - 1].to_owned(),
+        "null" => "\"value\":null".to_owned(),
+        "bytes" => str::from_utf8(raw)
+            .map_or_else(|_| base64(), |text| format!("\"value\":{}", json!(text))),
+        _ if errors.is_valid(row) => format!("{},\"error\":{}", base64(), json!(errors.value(row))),
+        _ => format!("{},\"error\":\"it is encrypted\"", base64()),
+    }
+}
+
+impl std::fmt::Display for Id {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.position, self.partition)?;
+        if self.index_in_batch >= 0 { write!(f, ":{}", self.index_in_batch) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,96 @@
+//! What a client does to an entry before its messages are decoded: it joins chunks, and passes over
+//! the messages that compaction has emptied.
+
+use std::collections::VecDeque;
+
+use lakebed_protocol::batch::{self, field};
+use lakebed_protocol::entry::{Entry, Metadata, StoredEntry};
+use lakebed_protocol::pb;
+use lakebed_protocol::wire::{Fields, Value};
+use prost::Message;
+
+use crate::output;
+
+const MAX_UNFINISHED_MESSAGES: usize = 10;
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
+pub(super) struct Unpacker {
+    /// Oldest first.
+    unfinished: VecDeque<Chunked>,
+}
+
+#[derive(Default)]
+struct Chunked {
+    uuid: Vec<u8>,
+    chunks: u32,
+    payload: Vec<u8>,
+}
+
+impl Unpacker {
+    /// `None` for a chunk that ends no message. An entry that makes no sense is left as it is.
+    pub(super) fn unpack(&mut self, stored: StoredEntry) -> Option<StoredEntry> {
+        let parsed = Entry::parse(&stored.bytes)
+            .and_then(|entry| Ok((entry, Metadata::parse(entry.metadata)?)));
+        match parsed.ok().filter(|(_, metadata)| !metadata.is_encrypted) {
+            Some((entry, metadata)) if metadata.is_chunk() => {
+                let whole = self.join(&entry, &metadata);
+                if whole.is_none() && metadata.ends_a_message() {
+                    output::warn(format_args!(
+                        "the message that ends at {} is left out: it lacks chunks, or has over 64 MiB",
+                        stored.position
+                    ));
+                }
+                Some(StoredEntry::whole(stored.position, whole?.into()))
+            }
+            Some((entry, metadata)) if stored.remaining.is_empty() => Some(StoredEntry {
+                remaining: surviving_slots(&entry, &metadata).unwrap_or_default(),
+                ..stored
+            }),
+            _ => Some(stored),
+        }
+    }
+
+    fn join(&mut self, entry: &Entry, metadata: &Metadata) -> Option<Vec<u8>> {
+        let is_own = |message: &Chunked| message.uuid == metadata.chunk_uuid;
+        if metadata.chunk_id == 0 {
+            self.unfinished.retain(|message| !is_own(message));
+            self.unfinished
+                .drain(..self.unfinished.len().saturating_sub(MAX_UNFINISHED_MESSAGES - 1));
+            self.unfinished
+                .push_back(Chunked { uuid: metadata.chunk_uuid.to_vec(), ..Chunked::default() });
+        }
+        let index = self.unfinished.iter().position(is_own)?;
+        let message = Some(&mut self.unfinished[index]).filter(|message| {
+            message.chunks == metadata.chunk_id && message.payload.len() <= MAX_MESSAGE_BYTES
+        })?;
+        message.payload.extend_from_slice(entry.payload);
+        message.chunks += 1;
+        if !metadata.ends_a_message() {
+            return None;
+        }
+        let joined = self.unfinished.remove(index)?.payload;
+        let payload = metadata.inflate(&joined, MAX_MESSAGE_BYTES).ok()?;
+        let last = pb::MessageMetadata::decode(entry.metadata).ok()?;
+        let plain = pb::MessageMetadata { compression: None, num_chunks_from_msg: None, ..last };
+        let mut whole = Vec::new();
+        Entry::write(&mut whole, &plain.encode_to_vec(), &payload);
+        Some(whole)
+    }
+}
+
+/// A bit for each message of a batch that has not been compacted out.
+fn surviving_slots(entry: &Entry, metadata: &Metadata) -> Option<Vec<u64>> {
+    let (size, payload) =
+        (metadata.batch_size?, metadata.inflate(entry.payload, MAX_MESSAGE_BYTES).ok()?);
+    let survives = |slot: &batch::Slot| {
+        let mut fields = Fields(slot.metadata).flatten();
+        !fields.any(|one| {
+            one.number == field::COMPACTED_OUT && matches!(one.value, Value::Varint(1..))
+        })
+    };
+    let word = |slots: &[batch::Slot]| {
+        slots.iter().rev().fold(0, |word, slot| word << 1 | u64::from(survives(slot)))
+    };
+    Some(batch::split(&payload, size).ok()?.chunks(64).map(word).collect())
+}

@@ -1,0 +1,249 @@
+//! Cells to a value in Avro's binary encoding.
+
+use apache_avro::Schema;
+use apache_avro::schema::{DecimalSchema, InnerDecimalSchema, RecordField, UuidSchema};
+use lakebed_protocol::wire;
+use num_bigint::BigInt;
+
+use super::cell::{Cell, MAX_DEPTH, Member, Origin, field_name};
+use super::times::{Moment, NANOS_PER_DAY};
+use super::{AvroSchema, json_lines, numbers, times, within};
+use crate::Result;
+
+/// How the files write what can be read in two ways.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Spelling {
+    pub(super) has_decimal_comma: bool,
+    pub(super) is_day_first: bool,
+    pub(super) date_format: Option<String>,
+}
+
+pub(super) struct Encoder {
+    pub(super) schema: AvroSchema,
+    pub(super) spelling: Spelling,
+}
+
+impl Encoder {
+    pub(super) fn encode(&self, record: &Cell, out: &mut Vec<u8>) -> Result<()> {
+        self.value(&self.schema.root, record, 4 * MAX_DEPTH, out)
+    }
+
+    /// A default may hold a record that has it as a default, so `depth` bounds that.
+    fn value(&self, schema: &Schema, cell: &Cell, depth: usize, out: &mut Vec<u8>) -> Result<()> {
+        let depth = depth.checked_sub(1).ok_or("it nests too deep")?;
+        match (self.schema.resolve(schema), cell) {
+            (Schema::Union(union), _) => return self.branch(union.variants(), cell, depth, out),
+            (
+                Schema::Null,
+                Cell::Null | Cell::NullWord(_) | Cell::Text(_, Origin::CsvTextOrNull),
+            ) => {}
+            (_, Cell::Null | Cell::NullWord(_)) => {
+                return Err("it has no value, and the schema allows no null".into());
+            }
+            (Schema::Record(record), Cell::Record(members, _)) => {
+                return self.record(&record.fields, members, depth, out);
+            }
+            (Schema::Array(array), Cell::List(items, _)) => {
+                put_block(out, items, |item, out| self.value(&array.items, item, depth, out))?;
+            }
+            (Schema::Map(map), Cell::Record(members, _)) => {
+                put_block(out, members, |(key, member), out| {
+                    put_bytes(out, key.as_bytes());
+                    self.value(&map.types, member, depth, out).map_err(within(key))
+                })?;
+            }
+            (
+                Schema::Record(_) | Schema::Array(_) | Schema::Map(_),
+                Cell::Text(json, Origin::Csv),
+            ) if json.starts_with(['{', '[']) => {
+                return self.value(schema, &json_lines::parse(json)?, depth, out);
+            }
+            (Schema::String | Schema::Uuid(UuidSchema::String), _) => {
+                put_bytes(out, cell.text().as_bytes());
+            }
+            (schema, _) => {
+                let is_written = match cell {
+                    Cell::Text(text, origin) => self.scalar(schema, text, *origin, out),
+                    _ => None,
+                };
+                is_written
+                    .ok_or_else(|| format!("{} is no {}", cell.quoted(), type_name(schema)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The first that suits, where text suits all and so comes last.
+    fn branch(
+        &self,
+        branches: &[Schema],
+        cell: &Cell,
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let is_string = |branch: &Schema| matches!(branch, Schema::String);
+        let rank = |branch: &Schema| match (branch, cell) {
+            (Schema::Null, Cell::Text(_, Origin::CsvTextOrNull)) => 2,
+            (Schema::Null, _) if cell.is_null() => 0,
+            (Schema::Null, _) => usize::MAX,
+            (_, Cell::Text(_, Origin::JsonString)) => usize::from(!is_string(branch)),
+            _ => usize::from(is_string(branch) || cell.is_null()),
+        };
+        let (start, mut failure) = (out.len(), None);
+        for turn in 0..3 {
+            for (index, branch) in branches.iter().enumerate().filter(|(_, one)| rank(one) == turn)
+            {
+                put_long(out, index as i64);
+                let Err(error) = self.value(branch, cell, depth, out) else { return Ok(()) };
+                failure.get_or_insert(error);
+                out.truncate(start);
+            }
+        }
+        Err(failure.unwrap_or_else(|| format!("{} is not null", cell.quoted()).into()))
+    }
+
+    fn record(
+        &self,
+        fields: &[RecordField],
+        members: &[Member],
+        depth: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let mut cells = vec![None; fields.len()];
+        for (hint, (name, cell)) in members.iter().enumerate() {
+            match field_for(fields, name, hint) {
+                Some(index) if cells[index].replace(cell).is_none() => {}
+                Some(index) => return Err(format!("{} is there twice", fields[index].name).into()),
+                None if cell.is_null() => {}
+                None => {
+                    return Err(format!(
+                        "the schema has no field for {name:?}; give a --schema that has, or --drop-field"
+                    )
+                    .into());
+                }
+            }
+        }
+        for (field, cell) in fields.iter().zip(cells) {
+            match (cell, field.default.as_ref().filter(|default| !default.is_null())) {
+                (None, Some(default)) => {
+                    self.value(&field.schema, &json_lines::parse(&default.to_string())?, depth, out)
+                }
+                _ => self.value(&field.schema, cell.unwrap_or(&Cell::Null), depth, out),
+            }
+            .map_err(within(&field.name))?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the text does not suit.
+    fn scalar(&self, schema: &Schema, text: &str, origin: Origin, out: &mut Vec<u8>) -> Option<()> {
+        let (Spelling { has_decimal_comma, is_day_first, date_format }, trimmed) =
+            (&self.spelling, text.trim());
+        let plain = || numbers::plain(trimmed, *has_decimal_comma && origin == Origin::Csv);
+        let long = || {
+            let plain = plain()?;
+            plain.parse::<i64>().ok().or_else(|| numbers::scaled(&plain, 0)?.parse().ok())
+        };
+        let double = || {
+            let finite = plain().and_then(|plain| plain.parse::<f64>().ok());
+            finite.filter(|double| double.is_finite()).or_else(|| numbers::non_finite(trimmed))
+        };
+        // A bare JSON number is in the type's own unit.
+        let in_unit = |nanos: Option<i128>, unit: i128| match nanos {
+            Some(nanos) => i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0),
+            None => long().filter(|_| origin == Origin::JsonToken),
+        };
+        let moment = |unit| match times::read(trimmed, *is_day_first, date_format.as_deref()) {
+            Some(Moment::Date(nanos) | Moment::Timestamp(nanos)) => in_unit(Some(nanos), unit),
+            _ => in_unit(None, unit),
+        };
+        let time = |unit| {
+            let time = times::time_of_day(trimmed).filter(|(_, rest)| rest.is_empty());
+            in_unit(time.map(|(nanos, _)| nanos), unit)
+        };
+        let int = |long: i64| i32::try_from(long).ok().map(i64::from);
+        match schema {
+            Schema::Boolean => out.push(numbers::boolean(trimmed)?.into()),
+            Schema::Int => put_long(out, int(long()?)?),
+            Schema::Long => put_long(out, long()?),
+            Schema::Float => {
+                let double = double()?;
+                let float =
+                    Some(double as f32).filter(|float| float.is_finite() == double.is_finite());
+                out.extend(float?.to_le_bytes());
+            }
+            Schema::Double => out.extend(double()?.to_le_bytes()),
+            Schema::Bytes => put_bytes(out, text.as_bytes()),
+            Schema::Fixed(fixed) if text.len() == fixed.size => out.extend(text.as_bytes()),
+            Schema::Enum(all) => {
+                put_long(out, all.symbols.iter().position(|one| one == trimmed)? as i64)
+            }
+            Schema::Decimal(decimal) => put_decimal(out, decimal, &plain()?)?,
+            Schema::Date => put_long(out, int(moment(NANOS_PER_DAY)?)?),
+            Schema::TimeMillis => put_long(out, int(time(1_000_000)?)?),
+            Schema::TimeMicros => put_long(out, time(1000)?),
+            Schema::TimestampMillis | Schema::LocalTimestampMillis => {
+                put_long(out, moment(1_000_000)?)
+            }
+            Schema::TimestampMicros | Schema::LocalTimestampMicros => put_long(out, moment(1000)?),
+            Schema::TimestampNanos | Schema::LocalTimestampNanos => put_long(out, moment(1)?),
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+/// By its own name if one has that, and else in any case. `hint` is the likeliest.
+pub(super) fn field_for(fields: &[RecordField], column: &str, hint: usize) -> Option<usize> {
+    let named = |name: &str| {
+        let hinted =
+            Some(hint).filter(|hint| fields.get(*hint).is_some_and(|field| field.name == name));
+        hinted.or_else(|| fields.iter().position(|field| field.name == name))
+    };
+    named(column).or_else(|| named(&field_name(column))).or_else(|| {
+        let wanted = field_name(column).to_lowercase();
+        fields.iter().position(|field| field_name(&field.name).to_lowercase() == wanted)
+    })
+}
+
+fn type_name(schema: &Schema) -> String {
+    let json = serde_json::to_value(schema).unwrap_or_default();
+    let name =
+        [&json["logicalType"], &json["type"], &json].into_iter().find_map(|name| name.as_str());
+    name.unwrap_or("value of its type").to_owned()
+}
+
+fn put_long(out: &mut Vec<u8>, value: i64) {
+    wire::put_varint(out, wire::zigzag(value));
+}
+
+fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_long(out, bytes.len() as i64);
+    out.extend_from_slice(bytes);
+}
+
+fn put_block<T>(
+    out: &mut Vec<u8>,
+    items: &[T],
+    mut put: impl FnMut(&T, &mut Vec<u8>) -> Result<()>,
+) -> Result<()> {
+    if !items.is_empty() {
+        put_long(out, items.len() as i64);
+    }
+    items.iter().try_for_each(|item| put(item, out)).map(|()| put_long(out, 0))
+}
+
+fn put_decimal(out: &mut Vec<u8>, decimal: &DecimalSchema, plain: &str) -> Option<()> {
+    let digits = numbers::scaled(plain, decimal.scale)
+        .filter(|digits| digits.trim_start_matches(['-', '+', '0']).len() <= decimal.precision)?;
+    let bytes = digits.parse::<BigInt>().ok()?.to_signed_bytes_be();
+    match &decimal.inner {
+        InnerDecimalSchema::Bytes => put_long(out, bytes.len() as i64),
+        InnerDecimalSchema::Fixed(fixed) => {
+            let sign = if bytes[0] < 0x80 { 0 } else { 0xff };
+            out.extend(std::iter::repeat_n(sign, fixed.size.checked_sub(bytes.len())?));
+        }
+    }
+    out.extend(bytes);
+    Some(())
+}

@@ -1,0 +1,83 @@
+//! An object on each line. Numbers keep their digits, and members their order.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::cell::{Cell, MAX_DEPTH, Origin, Visit};
+use super::lines::{Lines, on_line};
+use crate::Result;
+
+pub(super) fn read(mut lines: Lines, visit: Visit) -> Result<()> {
+    let mut text = String::new();
+    while lines.append_to(&mut text)? {
+        let outcome = match text.trim() {
+            "" => Ok(()),
+            line if line.starts_with('{') => {
+                parse(line).and_then(|cell| visit(lines.number, &cell))
+            }
+            _ => Err("it is no JSON object; JSON Lines has one on each line, as `jq -c '.[]'` \
+                      writes an array"
+                .into()),
+        };
+        outcome.map_err(on_line(lines.number))?;
+        text.clear();
+    }
+    Ok(())
+}
+
+pub(super) fn parse(json: &str) -> Result<Cell<'_>> {
+    cell_of(json, 0).map_err(|error| match error.is_eof() {
+        true => {
+            "its JSON ends too soon; an object must be on one line, as `jq -c .` writes it".into()
+        }
+        false => error.to_string().replace(" at line 1 column", " at column").into(),
+    })
+}
+
+fn cell_of(json: &str, depth: usize) -> serde_json::Result<Cell<'_>> {
+    let inner = |raw| cell_of(RawValue::get(raw), depth + 1);
+    Ok(match json.as_bytes().first() {
+        Some(b'{') if depth < MAX_DEPTH => {
+            let members = serde_json::from_str::<Members>(json)?.0.into_iter();
+            let members = members.map(|(Text(name), raw)| Ok((name, inner(raw)?)));
+            Cell::Record(members.collect::<serde_json::Result<_>>()?, json)
+        }
+        Some(b'[') if depth < MAX_DEPTH => {
+            let items = serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter();
+            Cell::List(items.map(inner).collect::<serde_json::Result<_>>()?, json)
+        }
+        Some(b'"') => Cell::Text(serde_json::from_str::<Text>(json)?.0, Origin::JsonString),
+        Some(b'n') => Cell::Null,
+        _ => Cell::Text(json.into(), Origin::JsonToken),
+    })
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Default)]
+struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+impl<'a> Deserialize<'a> for Members<'a> {
+    fn deserialize<D: Deserializer<'a>>(json: D) -> std::result::Result<Self, D::Error> {
+        json.deserialize_map(Self::default())
+    }
+}
+
+impl<'a> Visitor<'a> for Members<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> std::result::Result<Self, M::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,89 @@
+//! Text in any encoding, with any kind of line end.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::within;
+use crate::Result;
+
+const MAX_RECORD_BYTES: usize = 64 << 20;
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub(super) struct Lines {
+    input: Box<dyn BufRead + Send>,
+    /// Of the last line that was read.
+    pub(super) number: u64,
+    line: Vec<u8>,
+    follows_return: bool,
+}
+
+impl Lines {
+    /// A byte order mark wins over `encoding`.
+    pub(super) fn new(
+        input: impl Read + Send + 'static,
+        encoding: Option<&'static Encoding>,
+    ) -> Self {
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(encoding.filter(|encoding| *encoding != encoding_rs::UTF_8))
+            .bom_override(true)
+            .strip_bom(true)
+            .utf8_passthru(true)
+            .build(input);
+        let input = Box::new(BufReader::with_capacity(BUFFER_BYTES, decoded));
+        Self { input, number: 0, line: Vec::new(), follows_return: false }
+    }
+
+    /// Appends the next line, and `\n` for whatever ends it. Returns false if there is none.
+    pub(super) fn append_to(&mut self, text: &mut String) -> Result<bool> {
+        self.line.clear();
+        loop {
+            let buffer = self.input.fill_buf()?;
+            if std::mem::take(&mut self.follows_return) && buffer.starts_with(b"\n") {
+                self.input.consume(1);
+                continue;
+            }
+            if buffer.is_empty() && self.line.is_empty() {
+                return Ok(false);
+            }
+            let end = memchr::memchr2(b'\n', b'\r', buffer);
+            let (length, is_whole) =
+                (end.unwrap_or(buffer.len()), end.is_some() || buffer.is_empty());
+            self.line.extend_from_slice(&buffer[..length]);
+            self.follows_return = buffer.get(length) == Some(&b'\r');
+            self.input.consume(length + usize::from(end.is_some()));
+            if is_whole || text.len() + self.line.len() > MAX_RECORD_BYTES {
+                break;
+            }
+        }
+        self.number += 1;
+        let problem = match str::from_utf8(&self.line) {
+            _ if text.len() + self.line.len() > MAX_RECORD_BYTES => {
+                "a record has grown past 64 MiB; is a quote left open?"
+            }
+            Ok(line) if self.number == 1 && line.contains('\0') => {
+                "it is binary, or UTF-16 without its mark; for that, give --encoding utf-16le"
+            }
+            Ok(line) => {
+                text.extend([line, "\n"]);
+                return Ok(true);
+            }
+            Err(_) => "it is not UTF-8; name its encoding, as with --encoding windows-1252",
+        };
+        Err(on_line(self.number)(problem))
+    }
+}
+
+pub(super) fn on_line<E: std::fmt::Display>(number: u64) -> impl FnOnce(E) -> crate::Error {
+    move |error| format!("line {number}: {error}").into()
+}
+
+/// A small file, such as a schema.
+pub(crate) fn read_whole(path: &Path) -> Result<String> {
+    let file = std::fs::File::open(path).map_err(within(path.display()))?;
+    let (mut lines, mut text) = (Lines::new(file, None), String::new());
+    while lines.append_to(&mut text).map_err(within(path.display()))? {}
+    Ok(text)
+}

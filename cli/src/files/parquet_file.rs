@@ -1,0 +1,102 @@
+//! A Parquet file, whose rows `arrow-avro` encodes.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
+use arrow::error::ArrowError;
+use arrow_avro::writer::WriterBuilder;
+use arrow_avro::writer::format::AvroSoeFormat;
+use indicatif::ProgressBar;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type;
+use serde_json::Value;
+
+use super::{AvroSchema, Input, Records, field_name};
+use crate::Result;
+
+const BATCH_ROWS: usize = 1024;
+/// What the encoder writes before each value: a mark, and the schema's fingerprint.
+const PREFIX_BYTES: usize = 10;
+
+pub(super) fn open(input: Input, progress: &ProgressBar) -> Result<Records> {
+    let (file, progress) = (input.into_file()?, progress.clone());
+    let size = file.metadata()?.len();
+    // Without a writer's own notes, every column has the plainest type that suits it.
+    let mut footer =
+        ArrowReaderMetadata::load(&file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+    if footer.parquet_schema().columns().iter().any(|leaf| leaf.physical_type() == Type::INT96) {
+        footer = lakebed_reader::with_microseconds(footer)?;
+    }
+    let rows = footer.metadata().file_metadata().num_rows().max(1) as u64;
+    let arrow_schema = Arc::new(Schema::new(portable_fields(footer.schema().fields())));
+    let mut json: Value = serde_json::from_str(
+        &arrow_avro::schema::AvroSchema::try_from(&*arrow_schema)?.json_string,
+    )?;
+    for (index, field) in json["fields"].as_array_mut().into_iter().flatten().enumerate() {
+        field["name"] = field_name(footer.schema().field(index).name()).into();
+        // With a default, a later file may lack the column.
+        if field["type"][0] == "null" {
+            field["default"] = Value::Null;
+        }
+    }
+    let mut encoder =
+        WriterBuilder::new((*arrow_schema).clone()).build_encoder::<AvroSoeFormat>()?;
+    let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
+        .with_batch_size(BATCH_ROWS)
+        .build()?;
+
+    let read = move |take: super::Take| {
+        let mut done = 0_u64;
+        let mut read_batch = |batch: std::result::Result<RecordBatch, ArrowError>| {
+            let columns = batch?.into_parts().1.into_iter().zip(arrow_schema.fields());
+            let columns = columns.map(|(array, field)| converted(&array, field.data_type()));
+            let batch =
+                RecordBatch::try_new(arrow_schema.clone(), columns.collect::<Result<_>>()?)?;
+            encoder.encode(&batch)?;
+            for value in encoder.flush().iter() {
+                take(&value[PREFIX_BYTES..])?;
+                done += 1;
+            }
+            progress.inc(size.saturating_mul(batch.num_rows() as u64) / rows);
+            Result::Ok(())
+        };
+        let outcome = batches.into_iter().try_for_each(&mut read_batch);
+        outcome.map_err(|error| format!("from row {} on: {error}", done + 1).into())
+    };
+    Ok(Records { schema: AvroSchema::new(json)?, read: Box::new(read) })
+}
+
+/// Avro has no type for the upper half of an unsigned long, nor for a map's key that is no text.
+fn portable(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::UInt64 => DataType::Decimal128(20, 0),
+        DataType::Struct(fields) => DataType::Struct(portable_fields(fields)),
+        DataType::List(item) => DataType::List(portable_field(item)),
+        DataType::Map(entries, is_sorted) => {
+            let DataType::Struct(pair) = entries.data_type() else { return data_type.clone() };
+            let key = Arc::new(Field::new(pair[0].name(), DataType::Utf8, false));
+            let pair = std::iter::once(key).chain(pair.iter().skip(1).map(portable_field));
+            DataType::Map(
+                Field::new_struct(entries.name(), Fields::from_iter(pair), false).into(),
+                *is_sorted,
+            )
+        }
+        other => other.clone(),
+    }
+}
+
+fn portable_field(field: &FieldRef) -> FieldRef {
+    Field::new(field.name(), portable(field.data_type()), field.is_nullable()).into()
+}
+
+fn portable_fields(fields: &Fields) -> Fields {
+    fields.iter().map(portable_field).collect()
+}
+
+fn converted(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+    let options = arrow::compute::CastOptions { safe: false, ..Default::default() };
+    Ok(arrow::compute::cast_with_options(array, data_type, &options)?)
+}

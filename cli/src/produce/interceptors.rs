@@ -1,0 +1,161 @@
+//! What is done to each message before it is routed.
+
+use apache_avro::Schema as Avro;
+use apache_avro::schema::UuidSchema;
+use chrono::{DateTime, SecondsFormat, TimeDelta};
+use lakebed_protocol::{Schema, SchemaType, pb, wire};
+use serde_json::Value;
+
+use super::Message;
+use crate::Result;
+use crate::files::{AvroSchema, field_name, take_bytes, take_long};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Each message")]
+pub(super) struct Interceptors {
+    /// The field whose value is the key
+    #[arg(long, value_name = "NAME", conflicts_with = "key")]
+    key_field: Option<String>,
+    /// The key of every message
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    key: Option<String>,
+    /// A property to add. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = property)]
+    property: Vec<pb::KeyValue>,
+    /// A field to leave out, which may still be the key. May be repeated
+    #[arg(long, value_name = "NAME")]
+    drop_field: Vec<String>,
+}
+
+/// For the values of one schema.
+pub(super) struct Interceptor {
+    schema: AvroSchema,
+    key: Option<String>,
+    key_field: Option<usize>,
+    dropped: Vec<usize>,
+}
+
+fn property(text: &str) -> Result<pb::KeyValue> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
+    Ok(pb::KeyValue { key: key.to_owned(), value: value.to_owned() })
+}
+
+impl Interceptors {
+    pub(super) fn properties(&self) -> Vec<pb::KeyValue> {
+        self.property.clone()
+    }
+
+    pub(super) fn has_keys(&self) -> bool {
+        self.key.is_some() || self.key_field.is_some()
+    }
+
+    /// The fields whose values do not matter.
+    pub(super) fn dropped(&self) -> Vec<String> {
+        self.drop_field.iter().map(|name| field_name(name)).collect()
+    }
+
+    /// For a topic that has no Avro schema.
+    pub(super) fn lone_message(&self, value: &str, schema: Option<&Schema>) -> Result<Message> {
+        match schema.map(|schema| schema.kind) {
+            _ if self.key_field.is_some() || !self.drop_field.is_empty() => {
+                return Err("a --value has fields only with an Avro schema".into());
+            }
+            None | Some(SchemaType::String) => {}
+            Some(SchemaType::Json) => {
+                serde_json::from_str::<Value>(value)
+                    .map_err(|error| format!("--value is no JSON: {error}"))?;
+            }
+            Some(other) => return Err(format!("--value cannot be sent as {}", other.name()).into()),
+        }
+        Ok(Message { key: self.key.clone(), payload: value.into() })
+    }
+
+    /// With the schema of what it leaves.
+    pub(super) fn of_records(&self, schema: AvroSchema) -> Result<(Value, Interceptor)> {
+        let names: Vec<_> = schema.fields().iter().map(|field| field.name.as_str()).collect();
+        let index_of = |wanted: &String| {
+            let index = names.iter().position(|name| name == wanted || *name == field_name(wanted));
+            index.ok_or_else(|| {
+                format!("there is no field {wanted:?}, but only {}", names.join(", "))
+            })
+        };
+        let key_field = self.key_field.as_ref().map(index_of).transpose()?;
+        let dropped =
+            self.drop_field.iter().map(index_of).collect::<std::result::Result<Vec<_>, _>>()?;
+        let mut json = schema.json.clone();
+        if let Some(Value::Array(fields)) = json.get_mut("fields").filter(|_| !dropped.is_empty()) {
+            let mut indexes = 0..;
+            fields.retain(|_| indexes.next().is_some_and(|index| !dropped.contains(&index)));
+            AvroSchema::new(json.clone())
+                .map_err(|error| format!("without those fields, {error}"))?;
+        }
+        Ok((json, Interceptor { schema, key: self.key.clone(), key_field, dropped }))
+    }
+}
+
+impl Interceptor {
+    pub(super) fn apply(&self, mut value: &[u8]) -> Result<Message> {
+        if self.key_field.is_none() && self.dropped.is_empty() {
+            return Ok(Message { key: self.key.clone(), payload: value.to_vec() });
+        }
+        let (mut key, mut payload) = (self.key.clone(), Vec::with_capacity(value.len()));
+        for (index, field) in self.schema.fields().iter().enumerate() {
+            let bytes = self.schema.take(&field.schema, &mut value)?;
+            if self.key_field == Some(index) {
+                key = self.key_text(&field.schema, bytes)?;
+            }
+            if !self.dropped.contains(&index) {
+                payload.extend_from_slice(bytes);
+            }
+        }
+        Ok(Message { key, payload })
+    }
+
+    /// `value` is known to be whole.
+    fn key_text(&self, schema: &Avro, mut value: &[u8]) -> Result<Option<String>> {
+        let input = &mut value;
+        let after_epoch = |since: Option<TimeDelta>| {
+            since
+                .and_then(|since| DateTime::UNIX_EPOCH.checked_add_signed(since))
+                .ok_or("the key is no time")
+        };
+        let time = |since| {
+            after_epoch(since).map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+        };
+        Ok(Some(match self.schema.resolve(schema) {
+            Avro::Null => return Ok(None),
+            Avro::Union(union) => {
+                return self.key_text(&union.variants()[take_long(input)? as usize], input);
+            }
+            Avro::String | Avro::Bytes | Avro::Uuid(UuidSchema::String) => {
+                str::from_utf8(take_bytes(input)?).map_err(|_| "the key is not UTF-8")?.to_owned()
+            }
+            Avro::Enum(all) => all
+                .symbols
+                .get(take_long(input)? as usize)
+                .ok_or("the key is not in its enum")?
+                .clone(),
+            Avro::Boolean => (*input != [0]).to_string(),
+            Avro::Int | Avro::Long => take_long(input)?.to_string(),
+            Avro::Float => f32::from_le_bytes(wire::take_array(input)?).to_string(),
+            Avro::Double => f64::from_le_bytes(wire::take_array(input)?).to_string(),
+            Avro::Date => {
+                after_epoch(TimeDelta::try_days(take_long(input)?))?.date_naive().to_string()
+            }
+            Avro::TimestampMillis | Avro::LocalTimestampMillis => {
+                time(TimeDelta::try_milliseconds(take_long(input)?))?
+            }
+            Avro::TimestampMicros | Avro::LocalTimestampMicros => {
+                time(Some(TimeDelta::microseconds(take_long(input)?)))?
+            }
+            Avro::TimestampNanos | Avro::LocalTimestampNanos => {
+                time(Some(TimeDelta::nanoseconds(take_long(input)?)))?
+            }
+            _ => {
+                return Err(
+                    "a key's field must be text, a number, a boolean, a date or a timestamp".into(),
+                );
+            }
+        }))
+    }
+}

@@ -1,0 +1,61 @@
+use std::time::Duration;
+
+use lakebed_attached::{Access, Client, Secret, ServiceUrl};
+use lakebed_platform::Platform;
+use tokio::time::Instant;
+
+use crate::Result;
+use crate::credentials::Credentials;
+
+/// Long enough for a server that has been started a moment ago.
+pub(crate) const FIRST_PATIENCE: Duration = Duration::from_secs(3);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// A server's Pulsar port.
+#[derive(clap::Args)]
+#[command(next_help_heading = "The server")]
+pub(crate) struct PulsarFlags {
+    /// A Lakebed or any Pulsar
+    #[arg(long, value_name = "URL", default_value = "pulsar://127.0.0.1:6650")]
+    url: ServiceUrl,
+    /// Not used, and taken so that one set of flags suits every command
+    #[arg(long, hide = true)]
+    admin_url: Option<String>,
+    #[command(flatten)]
+    credentials: Credentials,
+}
+
+impl PulsarFlags {
+    pub(crate) fn client(&self) -> Result<Client> {
+        use lakebed_attached::Credentials::{Token, TokenFile};
+        let credentials = match (self.credentials.token()?, &self.credentials.token_file) {
+            (_, Some(path)) => TokenFile(path.clone()),
+            (token, None) => token.map(Secret).map(Token).unwrap_or_default(),
+        };
+        let access = Access {
+            service_url: self.url.clone(),
+            listener_name: None,
+            ca_file: self.credentials.ca.clone(),
+            identity: None,
+            credentials,
+        };
+        Ok(Client::new(&Platform::real(0), &access)?)
+    }
+}
+
+/// Tries again for as long as `patience` lasts, unless the failure will.
+pub(crate) async fn persist<T, F: Future<Output = lakebed_attached::Result<T>>>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> F,
+) -> lakebed_attached::Result<T> {
+    let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+    loop {
+        match attempt().await {
+            Err(error) if error.is_worth_another_try() && began.elapsed() + pause < patience => {}
+            outcome => return outcome,
+        }
+        tokio::time::sleep(pause).await;
+        pause = LONGEST_PAUSE.min(2 * pause);
+    }
+}

@@ -1,0 +1,74 @@
+//! What a process counts of itself, since its start.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+/// In the order in which a read passes them.
+#[derive(Clone, Copy, Debug)]
+pub enum CacheLayer {
+    Entry,
+    Write,
+    Read,
+    /// What has been rebuilt from a table.
+    Window,
+    /// Parts of the lake's files.
+    Block,
+}
+
+impl CacheLayer {
+    pub const ALL: [Self; 5] = [Self::Entry, Self::Write, Self::Read, Self::Window, Self::Block];
+}
+
+#[derive(Debug, Default)]
+pub struct Meters {
+    /// For each layer, the misses and the hits.
+    lookups: [[AtomicU64; 2]; CacheLayer::ALL.len()],
+    pub journal_syncs: Histogram,
+}
+
+impl Meters {
+    /// Counts a lookup by what it has found.
+    pub fn looked_up<T>(&self, layer: CacheLayer, found: Option<T>) -> Option<T> {
+        self.lookups[layer as usize][usize::from(found.is_some())].fetch_add(1, Relaxed);
+        found
+    }
+
+    pub fn hits_and_misses(&self, layer: CacheLayer) -> (u64, u64) {
+        let [misses, hits] = &self.lookups[layer as usize];
+        (hits.load(Relaxed), misses.load(Relaxed))
+    }
+}
+
+const BOUNDS_IN_MICROS: [u64; 11] =
+    [250, 500, 1000, 2500, 5000, 10_000, 25_000, 100_000, 250_000, 1_000_000, 5_000_000];
+
+/// Of durations.
+#[derive(Debug, Default)]
+pub struct Histogram {
+    counts: [AtomicU64; BOUNDS_IN_MICROS.len() + 1],
+    total_micros: AtomicU64,
+}
+
+impl Histogram {
+    pub fn observe(&self, duration: Duration) {
+        let micros = duration.as_micros() as u64;
+        self.counts[BOUNDS_IN_MICROS.partition_point(|bound| *bound < micros)]
+            .fetch_add(1, Relaxed);
+        self.total_micros.fetch_add(micros, Relaxed);
+    }
+
+    /// Each bound in seconds, with how many took no longer. The last is infinite.
+    pub fn buckets(&self) -> Vec<(f64, u64)> {
+        let bounds =
+            BOUNDS_IN_MICROS.iter().map(|micros| *micros as f64 / 1e6).chain([f64::INFINITY]);
+        let running = self.counts.iter().scan(0, |sum, count| {
+            *sum += count.load(Relaxed);
+            Some(*sum)
+        });
+        bounds.zip(running).collect()
+    }
+
+    pub fn total(&self) -> Duration {
+        Duration::from_micros(self.total_micros.load(Relaxed))
+    }
+}

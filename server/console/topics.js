@@ -1,0 +1,134 @@
+// The list of topics, and the parts of one topic's page.
+
+import { partsOf } from "./api.js";
+import { bytes, count, duration, element, problem, quiet, table } from "./elements.js";
+
+/**
+ * @typedef {object} Topic
+ * @property {number} partitions
+ * @property {number | null} warmBytes
+ * @property {number | null} coldBytes
+ * @property {number} lagBytes
+ * @property {number} lagSeconds
+ * @property {boolean} paused
+ * @property {boolean} halted
+ * @property {string[]} problems
+ * @property {{version: number | null, rows: number, bytes: number}} table
+ *
+ * @typedef {{id: string, entries: number, bytes: number, coldEntries: number, warm: boolean, open: boolean}} Ledger
+ * @typedef {{index: number, ledgers: Ledger[], earlierLedgers: number}} Partition
+ */
+
+const MAX_LISTED = 500;
+
+/** @param {string} topic */
+export const shortName = (topic) => partsOf(topic).join("/").replace(/^public\/default\//, "");
+
+/** @param {string} tier @param {number} share */
+function bar(tier, share) {
+  const filled = element("div", { className: tier });
+  filled.style.width = `${100 * share}%`;
+  return element("div", { className: "tier" }, filled);
+}
+
+/** @param {Topic} topic */
+function state(topic) {
+  if (topic.halted) return "halted";
+  if (topic.paused) return "paused";
+  if (topic.lagBytes > 0) return "offloading";
+  return topic.table.version === null ? "no table yet" : "in the lake";
+}
+
+/** @param {[string, Topic][]} topics */
+export function list(topics) {
+  if (!topics.length) {
+    return [quiet("No topic to show. To make one: ", element("code", {}, "lakebed produce flights flights.csv"))];
+  }
+  const rows = topics.slice(0, MAX_LISTED).map(([name, topic]) => {
+    const [warm, cold] = [topic.warmBytes ?? 0, topic.coldBytes ?? 0];
+    const whole = Math.max(1, warm, cold + topic.lagBytes);
+    return [
+      element("a", { href: `#${encodeURIComponent(name)}` }, shortName(name)),
+      topic.warmBytes === null ? "–" : element("div", {}, bar("warm", warm / whole), bar("cold", cold / whole)),
+      topic.partitions ? count(topic.partitions) : "–",
+      bytes(topic.warmBytes),
+      bytes(topic.coldBytes),
+      bytes(topic.table.bytes),
+      count(topic.table.rows),
+      topic.lagBytes ? `${bytes(topic.lagBytes)}, ${duration(topic.lagSeconds)}` : "none",
+      element("div", {}, state(topic), ...topic.problems.map(problem)),
+    ];
+  });
+  const headings = ["Topic", "Tiers", "Partitions", "Warm", "Cold", "As Parquet", "Rows", "Lag", "State"];
+  const more = topics.length > MAX_LISTED ? [quiet(`The filter finds the other ${count(topics.length - MAX_LISTED)}.`)] : [];
+  return [table(headings, rows), ...more];
+}
+
+/** Its upper bar is the bookie's copy, and its lower what the table has. @param {Ledger} ledger */
+function drawn(ledger) {
+  const title =
+    `Ledger ${ledger.id}${ledger.open ? ", open" : ""}: ${count(ledger.entries)} entries, ${bytes(ledger.bytes)}; ` +
+    `${count(ledger.coldEntries)} in the table; ${ledger.warm ? "in" : "released from"} the bookie`;
+  const bars = [bar("warm", Number(ledger.warm)), bar("cold", ledger.coldEntries / ledger.entries)];
+  const box = element("div", { className: "ledger", title, role: "img" }, ...bars);
+  box.style.flex = `${ledger.bytes} 1 0`;
+  return box;
+}
+
+/** @param {Partition[]} partitions */
+export function ledgers(partitions) {
+  if (!partitions.length) return [quiet("The cluster has this topic's ledgers.")];
+  return partitions.flatMap(({ index, ledgers, earlierLedgers }) => {
+    const name = index < 0 ? "Oldest first" : `Partition ${index}`;
+    const note = earlierLedgers ? `, after ${count(earlierLedgers)} earlier ones` : ledgers.length ? "" : ": no entries";
+    return [element("div", { className: "quiet" }, name + note), element("div", { className: "chain" }, ...ledgers.map(drawn))];
+  });
+}
+
+/** @param {any} type @returns {string} */
+function typeName(type) {
+  if (Array.isArray(type)) return type.filter((branch) => branch !== "null").map(typeName).join(" or ");
+  return typeof type === "object" && type ? typeName(type.logicalType ?? type.type) : String(type);
+}
+
+/** @param {string} data */
+function definition(data) {
+  try {
+    /** @type {{name: string, type: unknown}[]} */
+    const fields = JSON.parse(data).fields;
+    return table([], fields.map((field) => [field.name, typeName(field.type)]));
+  } catch {
+    return element("pre", {}, data);
+  }
+}
+
+/** @param {{version: number, type: string, data: string}[]} versions */
+export function schemas(versions) {
+  if (!versions.length) return [quiet("None: each message is a row with its bytes.")];
+  return versions.map(({ version, type, data }, index) =>
+    element("details", { open: index === 0 }, element("summary", {}, `Version ${version}, ${type}`), definition(data)),
+  );
+}
+
+/** @param {Record<string, any>} all */
+export function policies(all) {
+  /** @param {string[][]} limits @param {string} none */
+  const any = (limits, none) => limits.flat().join(" or ") || none;
+  /** @param {number | null} value @param {(value: number) => string} text */
+  const set = (value, text) => (value !== null && value >= 0 ? [text(value)] : []);
+  const threshold = any([set(all.offloadBytes, (size) => `beyond ${bytes(size)}`), set(all.offloadSeconds, (age) => `after ${duration(age)}`)], "off");
+  const retention = [set(all.retentionMinutes, (age) => duration(age * 60)), set(all.retentionMegabytes, (size) => bytes(size * 2 ** 20))];
+  const rows = [
+    ["Offload", all.offloadBytes === 0 || all.offloadSeconds === 0 ? "as messages arrive" : threshold],
+    ["Commit", `every ${duration(all.commitIntervalMillis / 1000)}, or at ${bytes(all.containerBytes)}`],
+    ["Deletion lag", any([set(all.deletionLagMillis, (lag) => duration(lag / 1000))], "for ever")],
+    ["Retention", any(retention, "unlimited")],
+    ["Table", `${all.layout}, ${all.codec}`],
+    ["Read priority", all.readPriority],
+    ["TTL", all.ttlSeconds ? duration(all.ttlSeconds) : "off"],
+    ["Deduplication", all.deduplication ? "on" : "off"],
+    ["Expiry deletes rows", all.dataManagedByPulsar ? "yes" : "no"],
+    ["Upkeep", all.upkeep ? "on" : "off"],
+  ];
+  return [table([], rows)];
+}

@@ -1,0 +1,74 @@
+//! What an operator asks of an engine as a whole.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use lakebed_protocol::TopicName;
+use lakebed_storage_core::Collected;
+
+use super::Engine;
+use crate::stats::{Counters, Overview};
+use crate::{Result, Topic, tiering};
+
+const CONCURRENT_DRAINS: usize = 8;
+
+impl Engine {
+    pub async fn overviews(&self) -> BTreeMap<TopicName, Overview> {
+        let mut overviews: BTreeMap<_, _> = (self.topics.read().iter())
+            .filter_map(|(name, topic)| {
+                Some((name.clone(), Overview::of_unavailable(name, &topic.as_ref().err()?.reason)))
+            })
+            .collect();
+        for topic in self.available_topics() {
+            overviews.insert(topic.name().clone(), topic.overview().await);
+        }
+        overviews
+    }
+
+    /// Cheaper than an overview of each.
+    pub fn counters(&self) -> BTreeMap<TopicName, Counters> {
+        self.available_topics()
+            .iter()
+            .map(|topic| (topic.name().clone(), topic.counters()))
+            .collect()
+    }
+
+    /// What garbage collection has done since the start.
+    pub fn collected(&self) -> Collected {
+        self.shared.bookie.collected()
+    }
+
+    /// Fails while no topic can take a message.
+    pub fn check_writable(&self) -> Result<()> {
+        self.shared.catalog.fence.check()?;
+        Ok(self.shared.bookie.check_writable().and(self.shared.bookie.check_room())?)
+    }
+
+    /// Commits what is due, for as long as `patience` lasts. What is left waits on the disk.
+    pub async fn drain(&self, patience: Duration) {
+        if patience.is_zero() || self.shared.catalog.fence.check().is_err() {
+            return;
+        }
+        let is_going = |topic: &Arc<Topic>| {
+            !topic.context.is_paused() && topic.context.offload_error.lock().is_none()
+        };
+        let topics = stream::iter(self.available_topics().into_iter().filter(is_going));
+        let drained = topics.for_each_concurrent(CONCURRENT_DRAINS, async |topic| {
+            if let Err(error) = tiering::commit_due(&topic).await {
+                tracing::warn!(%error, topic = %topic.name(), "what is due waits for the next start");
+            }
+        });
+        tokio::select! {
+            () = drained => {}
+            () = self.platform().clock.sleep(patience) => {
+                tracing::warn!("the drain has run out of time, and what is still due waits for the next start");
+            }
+        }
+    }
+
+    pub(super) fn available_topics(&self) -> Vec<Arc<Topic>> {
+        self.topics.read().values().flatten().cloned().collect()
+    }
+}
