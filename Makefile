@@ -5,6 +5,7 @@ export LAKEBED_CACHE := $(CACHE)
 export LAKEBED_BINARY := $(CARGO_TARGET_DIR)/debug/lakebed
 export PATH := $(CACHE)/venv/bin:$(CACHE)/cargo/bin:$(CACHE)/go/bin:$(PATH)
 export PATH := $(CACHE)/minio/bin:$(CACHE)/azurite/node_modules/.bin:$(PATH)
+export PATH := $(CACHE)/typescript/node_modules/.bin:$(PATH):$(CACHE)/checkers/bin
 export PYTHONDONTWRITEBYTECODE := 1
 OWN_RUSTUP_HOME := $(or $(RUSTUP_HOME),$(HOME)/.rustup)
 # The cache has a Rust only if the set-up has had to install one, perhaps in this very run.
@@ -14,17 +15,22 @@ export RUSTUP_HOME = $(shell ls -d $(CACHE)/rustup 2>/dev/null || echo $(OWN_RUS
 CARGO_FLAGS := --workspace --locked
 MAVEN := mvn --quiet --batch-mode -f pulsar-plugin/pom.xml
 
-.PHONY: demo test test-full soak bench bench-plugin avro-files fuzz lint format build plugin peers setup
+.PHONY: demo dist test test-full soak bench bench-plugin avro-files fuzz lint format build plugin peers setup
 .NOTPARALLEL:
 
 demo: build
 	python -m interop.demo
 
+dist: setup
+	cargo build $(CARGO_FLAGS) --release --bin lakebed
+	scripts/package.sh $(CARGO_TARGET_DIR)/release/lakebed dist
+
 test: build plugin peers
 	cargo test $(CARGO_FLAGS)
 	python -m pytest -m "not full"
 
-test-full: test soak
+test-full: test soak dist
+	@scripts/setup.sh checkers
 	SEEDS=0..2500 cargo test $(CARGO_FLAGS) --lib no_crash_loses
 	scripts/build_peers.sh s3
 	python -m pytest -m full
@@ -55,6 +61,7 @@ lint: setup peers
 	ruff format --check
 	ruff check
 	mypy
+	tsc --project server/console
 	$(MAVEN) checkstyle:check
 	python scripts/check_layers.py
 

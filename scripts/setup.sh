@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the build and the tests need. Where it cannot, it says what is missing.
 # With the argument `peers`, that includes what the other clients, Spark and the stores need.
-# With `java`, it installs only what the broker plugin needs.
+# With `java`, it installs only what the broker plugin needs, and with `checkers` what checks docker/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 cache=${LAKEBED_CACHE:?run this through make}
@@ -51,6 +51,10 @@ install_system_packages() {
         has protoc || missing+=(protobuf-compiler libprotobuf-dev)
         has npm || missing+=(npm)
         has openssl || missing+=(openssl)
+        has chromium || missing+=(chromium)
+    fi
+    if [ "$wanted" = checkers ]; then
+        has systemd-analyze || missing+=(systemd)
     fi
     [ ${#missing[@]} -gt 0 ] || return 0
 
@@ -86,8 +90,8 @@ install_python_packages() {
 
 # conda-forge has what Debian lacks: MinIO, and on Debian 12 a Go that is new enough.
 install_from_conda_forge() {
-    has micromamba || fail "install micromamba, or else what conda-forge calls $2"
-    micromamba create --quiet -y -p "$cache/$1" -c conda-forge "$2"
+    has micromamba || fail "install micromamba, or else what conda-forge calls ${*:2}"
+    micromamba create --quiet -y -p "$cache/$1" -c conda-forge "${@:2}"
 }
 
 mkdir -p "$cache"
@@ -102,4 +106,10 @@ if [ "$wanted" = peers ]; then
     has_go || install_from_conda_forge go go-nocgo
     has minio || install_from_conda_forge minio minio-server
     has azurite-blob || npm install --silent --prefix "$cache/azurite" azurite@3.37.0
+    [ -d "$cache/typescript/node_modules/typescript" ] ||
+        npm install --silent --prefix "$cache/typescript" typescript@5.9.3
+fi
+if [ "$wanted" = checkers ]; then
+    install_python_packages requirements-checkers.txt
+    { has promtool && has docker-compose; } || install_from_conda_forge checkers prometheus docker-compose
 fi

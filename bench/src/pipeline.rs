@@ -66,6 +66,12 @@ pub(crate) async fn scaling() -> Result<()> {
     heading("Ten times the work: sent, offloaded, and replayed by a restored server");
     let usual = Size { batches: 100, topics: 1, partitions: 1, columns: 16 };
     let (topics, partitions) = (Size { topics: 100, ..usual }, Size { partitions: 100, ..usual });
+    // Two starts, a stop and the waits for a commit cost as much whatever the work.
+    let mut idle = Vec::new();
+    for _ in 0..ROUNDS {
+        idle.push(round_trip(Size { batches: 1, ..usual }).await?);
+    }
+    let idle = median(idle);
     for (what, small, large) in [
         ("messages, to 3 million", Size { batches: 300, ..usual }, Size { batches: 3000, ..usual }),
         ("topics, to 1,000", topics, Size { batches: 1000, topics: 1000, ..usual }),
@@ -77,7 +83,7 @@ pub(crate) async fn scaling() -> Result<()> {
             short.push(round_trip(small).await?);
             long.push(round_trip(large).await?);
         }
-        let (short, long) = (median(short), median(long));
+        let (short, long) = (median(short) - idle, median(long) - idle);
         figure(what, long / short, ..=10.0 * TOLERANCE, &format!("{long:.2} s to {short:.2}"));
     }
     Ok(())

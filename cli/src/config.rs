@@ -43,14 +43,17 @@ pub(crate) fn asks_for_json(matches: &ArgMatches) -> bool {
 
 pub(crate) fn with_variables(command: Command) -> Command {
     let is_serve = SERVER_COMMANDS.contains(&command.get_name()) || command.get_name() == "detach";
-    let with_variable =
-        |arg: Arg| match arg.get_long().filter(|flag| is_serve || CLIENT_SETTINGS.contains(flag)) {
-            Some(flag) => {
-                let variable = variable_of(flag);
-                arg.env(variable).hide_env_values(true)
-            }
-            None => arg,
-        };
+    // The variable that asks for reports in JSON changes neither a log nor a script.
+    let reports = !["serve", "completions"].contains(&command.get_name());
+    let is_setting =
+        |flag: &&str| (is_serve || CLIENT_SETTINGS.contains(flag)) && (reports || *flag != FORMAT);
+    let with_variable = |arg: Arg| match arg.get_long().filter(is_setting) {
+        Some(flag) => {
+            let variable = variable_of(flag);
+            arg.env(variable).hide_env_values(true)
+        }
+        None => arg,
+    };
     command.mut_args(with_variable).mut_subcommands(with_variables)
 }
 

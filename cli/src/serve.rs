@@ -44,7 +44,7 @@ pub(crate) struct Serve {
     /// How the log is written. LAKEBED_LOG filters it
     #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
     log_format: String,
-    /// How long a stopping server may go on committing what is due. 0 commits nothing
+    /// How long a standalone server that stops may go on committing what is due
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = units::millis)]
     drain_timeout: u64,
     /// The URL that lookups send clients to [default: the one they came by]

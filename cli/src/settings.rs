@@ -50,7 +50,8 @@ pub(crate) fn print(serve: &Serve, matches: &ArgMatches) -> Result<()> {
 impl Setting {
     fn of(flag: &Arg, matches: &ArgMatches, source: &'static str) -> Self {
         let texts = matches.get_raw(flag.get_id().as_str()).into_iter().flatten();
-        let mut values: Vec<_> = texts.map(|text| typed(&text.to_string_lossy())).collect();
+        let mut values: Vec<_> =
+            texts.map(|text| typed(&without_secrets(&text.to_string_lossy()))).collect();
         let value = match flag.get_action() {
             ArgAction::Append if !values.is_empty() => Some(values.into()),
             _ => values.pop(),
@@ -66,6 +67,19 @@ impl Setting {
             }
             remark => Self { value, source, remark: remark.map(str::to_owned) },
         }
+    }
+}
+
+/// A URL may hold a password, or a signature in its query.
+fn without_secrets(text: &str) -> String {
+    let is_web = |url: &url::Url| url.scheme() != "persistent" && url.has_host();
+    match text.parse().ok().filter(is_web) {
+        Some(mut url) if url.password().is_some() || url.query().is_some() => {
+            url.set_password(url.password().map(|_| "hidden")).ok();
+            url.set_query(url.query().map(|_| "hidden"));
+            url.into()
+        }
+        _ => text.to_owned(),
     }
 }
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from interop.bench import under_load, versus_pulsar, workloads
+from interop.bench import producing, under_load, versus_pulsar, workloads
 from interop.bench.figures import Report, chart
 from interop.harness.server import binary
 
@@ -48,6 +48,7 @@ BENCHMARKS: dict[str, Callable[[Report, Path], None]] = {
     "conversion": functools.partial(in_process, "conversion"),
     "cores": cores,
     "pulsar": versus_pulsar.run,
+    "produce": producing.compare,
     "memory": under_load.memory,
     "latency": under_load.latency,
     "freshness": under_load.freshness,

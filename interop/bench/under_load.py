@@ -1,15 +1,19 @@
 """The binary's memory under a backlog, its latency beside other work, and its table's freshness."""
 
 import contextlib
+import os
+import random
+import shutil
 import statistics
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import deltalake
 import pyarrow
+import pyarrow.compute
+import pyarrow.parquet
 
 from interop.bench.figures import ROUNDS, Report
 from interop.bench.probes import java_load, peak_bytes
@@ -19,19 +23,32 @@ MEMORY = 256 << 20
 HEAVY_QUERY = "SELECT count(DISTINCT md5(__raw)) FROM history"
 
 
+def distinct_numbers(path: Path) -> int:
+    """Writes --memory's worth of records of 128 doubles, and returns how many they are."""
+    rows = MEMORY // 1024
+    columns = {f"c{n}": pyarrow.compute.random(rows, initializer=n) for n in range(128)}
+    pyarrow.parquet.write_table(pyarrow.table(columns), path, use_dictionary=False)
+    return rows
+
+
 def memory(report: Report, folder: Path) -> None:
     report.heading("Peak memory: a backlog of ten times --memory is sent, offloaded and replayed")
-    for form, size, is_batched in [("batched", 1024, True), ("unbatched", 1024, False)]:
+    count = 10 * distinct_numbers(records := folder / "records.parquet")
+    for form in ["batched", "unbatched", "records"]:
         (folder / form).mkdir()
-        flags, count = ("--memory", str(MEMORY), "--commit-interval", "1s"), 10 * MEMORY // size
+        flags = ("--memory", str(MEMORY), "--commit-interval", "1s")
         with Server(folder / form, *flags) as server, java_load(server.url) as load:
             server.command("topics", "create", "t")
             server.command("topics", "pause-offload", "t")
-            load.publish("t", count, size, is_batched)
+            if form == "records":
+                server.command("produce", "t", *[str(records)] * 10, "--url", server.url)
+            else:
+                load.publish("t", count, 1024, form == "batched")
             server.command("topics", "resume-offload", "t")
             server.make_cold("t")
             load.read("t", count)
             peak = peak_bytes(server.pid)
+        shutil.rmtree(folder / form)
         report.add(f"{form}, to --memory", peak / MEMORY, f"{peak >> 20} MiB", most=1.25)
 
 
@@ -58,7 +75,7 @@ def repeating(job: Callable[[], object]) -> Iterator[None]:
 
 
 def latency(report: Report, folder: Path) -> None:
-    history, seconds = 400_000, 3
+    history, seconds, replays = 400_000, 4, list[float]()
     with (
         Server(folder, "--commit-interval", "1s") as server,
         java_load(server.url) as load,
@@ -72,12 +89,16 @@ def latency(report: Report, folder: Path) -> None:
         cases: dict[str, tuple[str, Callable[[], object]]] = {
             "alone": ("public/warm/t", lambda: time.sleep(0.1)),
             "with offload": ("t", lambda: time.sleep(0.1)),
-            "with a cold replay": ("public/warm/t", lambda: reader.read("history", history)),
+            "with a cold replay": ("public/warm/t", lambda: replays.append(reader.read("history", history))),
             "with a heavy query": ("public/warm/t", lambda: server.sql(HEAVY_QUERY)),
         }
-        samples = defaultdict(list)
-        for _ in range(ROUNDS):
-            for name, (topic, job) in cases.items():
+        samples: dict[str, list[list[float]]] = {name: [] for name in cases}
+        # The first round warms up, and no case always follows the same one.
+        for turn in range(1 + ROUNDS):
+            for name in random.Random(turn).sample(list(cases), len(cases)):
+                topic, job = cases[name]
+                server.command("storage", "gc")
+                os.sync()
                 with repeating(job):
                     samples[name].append(load.publish(topic, rate * seconds, 100, False, rate)[1:])
                 if topic == "t":
@@ -85,7 +106,7 @@ def latency(report: Report, folder: Path) -> None:
 
     report.heading(f"Publish latency at half load: {rate:,} unbatched messages a second")
     medians = {
-        name: [*map(statistics.median, zip(*rounds, strict=True))]
+        name: [*map(statistics.median, zip(*rounds[1:], strict=True))]
         for name, rounds in samples.items()
     }
     for name, (p50, p99) in medians.items():
@@ -93,6 +114,7 @@ def latency(report: Report, folder: Path) -> None:
         report.add(
             f"p99 {name}", p99 / medians["alone"][1], f"p50 {p50:.1f} ms, p99 {p99:.1f}", most=most
         )
+    report.add("that replay, MiB a second", history / 1024 / statistics.median(replays))
 
 
 def freshness(report: Report, folder: Path) -> None:

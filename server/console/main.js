@@ -21,7 +21,7 @@ function drawTopic(name, topic, details) {
   show("schemas", details.schemas, topics.schemas);
   show("policies", details.policies, topics.policies);
   const identity = [name, topic.table.version === null];
-  const columns = JSON.stringify([identity, details.schemas[0]?.version, topic.lagBytes > 0]);
+  const columns = JSON.stringify([identity, details.schemas[0]?.version, topic.waitingBytes > 0]);
   const undecoded = JSON.stringify([identity, topic.table.appended.undecodedRows]);
   if (columns !== queried.columns) showColumns(name);
   if (undecoded !== queried.undecoded) showUndecoded(name, topic.table.rows);

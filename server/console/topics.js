@@ -8,8 +8,9 @@ import { bytes, count, duration, element, problem, quiet, table } from "./elemen
  * @property {number} partitions
  * @property {number | null} warmBytes
  * @property {number | null} coldBytes
- * @property {number} lagBytes
- * @property {number} lagSeconds
+ * @property {number | null} waitingBytes
+ * @property {number | null} lagBytes
+ * @property {number | null} lagSeconds
  * @property {boolean} paused
  * @property {boolean} halted
  * @property {string[]} problems
@@ -35,8 +36,15 @@ function bar(tier, share) {
 function state(topic) {
   if (topic.halted) return "halted";
   if (topic.paused) return "paused";
-  if (topic.lagBytes > 0) return "offloading";
+  if (topic.lagBytes) return "offloading";
+  if (topic.waitingBytes) return "kept warm by its threshold";
   return topic.table.version === null ? "no table yet" : "in the lake";
+}
+
+/** @param {Topic} topic */
+function lag({ lagBytes, lagSeconds }) {
+  if (lagBytes === 0) return "none";
+  return bytes(lagBytes) + (lagSeconds === null ? "" : `, ${duration(lagSeconds)}`);
 }
 
 /** @param {[string, Topic][]} topics */
@@ -46,7 +54,7 @@ export function list(topics) {
   }
   const rows = topics.slice(0, MAX_LISTED).map(([name, topic]) => {
     const [warm, cold] = [topic.warmBytes ?? 0, topic.coldBytes ?? 0];
-    const whole = Math.max(1, warm, cold + topic.lagBytes);
+    const whole = Math.max(1, warm, cold + (topic.waitingBytes ?? 0));
     return [
       element("a", { href: `#${encodeURIComponent(name)}` }, shortName(name)),
       topic.warmBytes === null ? "–" : element("div", {}, bar("warm", warm / whole), bar("cold", cold / whole)),
@@ -55,7 +63,7 @@ export function list(topics) {
       bytes(topic.coldBytes),
       bytes(topic.table.bytes),
       count(topic.table.rows),
-      topic.lagBytes ? `${bytes(topic.lagBytes)}, ${duration(topic.lagSeconds)}` : "none",
+      lag(topic),
       element("div", {}, state(topic), ...topic.problems.map(problem)),
     ];
   });

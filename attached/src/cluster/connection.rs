@@ -100,6 +100,9 @@ pub(super) fn refusal(request: &str, code: i32, reason: &str) -> Error {
             ServerError::ServiceNotReady
             | ServerError::TooManyRequests
             | ServerError::PersistenceError
+            | ServerError::MetadataError
+            | ServerError::UnknownError
+            | ServerError::ProducerBusy
             | ServerError::ChecksumError
             | ServerError::ProducerBlockedQuotaExceededError,
         ) => Error::NotNow { request, reason },

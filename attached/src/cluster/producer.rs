@@ -59,7 +59,7 @@ impl Receipts {
 }
 
 impl Client {
-    /// It takes the place of one that has the same name and an earlier `attempt`.
+    /// `attempt` counts those that have had this name before.
     pub async fn producer(
         &self,
         topic: &PartitionName,
@@ -108,6 +108,17 @@ impl Producer {
         self.connection.send_entry(&command, entry).await;
     }
 
+    /// Pulsar takes no other of its name before this.
+    pub fn close(&self) {
+        if self.connection.producers.lock().remove(&self.id).is_some() {
+            self.connection.send(&pb::CommandCloseProducer {
+                producer_id: self.id,
+                request_id: self.connection.next_id(),
+                ..Default::default()
+            });
+        }
+    }
+
     /// Waits for receipts, and returns how many more of its entries have one, oldest first.
     pub async fn confirmed(&self) -> Result<usize> {
         loop {
@@ -130,11 +141,6 @@ impl Producer {
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        self.connection.producers.lock().remove(&self.id);
-        self.connection.send(&pb::CommandCloseProducer {
-            producer_id: self.id,
-            request_id: self.connection.next_id(),
-            ..Default::default()
-        });
+        self.close();
     }
 }

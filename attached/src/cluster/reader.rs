@@ -11,8 +11,10 @@ use super::connection::broken;
 use super::{Client, Consumer, Sink};
 use crate::{Result, Start};
 
-/// How many messages may be on their way.
-const PERMITS: u32 = 2000;
+/// As many messages may be on their way as take this much, going by the last ones.
+const WINDOW_BYTES: usize = 4 << 20;
+const FIRST_PERMITS: u32 = 2;
+const MAX_PERMITS: u32 = 2000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
@@ -26,6 +28,8 @@ pub struct Reading {
 pub struct Reader {
     consumer: Consumer,
     entries: mpsc::Receiver<Option<StoredEntry>>,
+    /// Those that the broker has, or has used for what is still queued. A batch may overdraw them.
+    permits: i64,
 }
 
 /// `None` says that the broker has sent more than it was permitted to.
@@ -47,6 +51,10 @@ impl Client {
         let (ledger_id, entry_id) = match (reading.first, reading.start) {
             (Some(first), _) => (first.ledger, first.entry),
             (None, Start::Latest) => (Position::END.ledger, Position::END.entry),
+            // Pulsar begins a compacted read at the earliest id that it is sent, whatever was sought.
+            (None, Start::Time(_)) if reading.is_compacted => {
+                (Position::END.ledger, Position::END.entry)
+            }
             (None, _) => (u64::MAX, u64::MAX),
         };
         let command = pb::CommandSubscribe {
@@ -56,7 +64,7 @@ impl Client {
             start_message_id: Some(pb::MessageIdData { ledger_id, entry_id, ..Default::default() }),
             ..Default::default()
         };
-        let (queue, entries) = mpsc::channel(2 * PERMITS as usize);
+        let (queue, entries) = mpsc::channel(2 * MAX_PERMITS as usize);
         let queue = Arc::new(Queue(queue));
         let mut consumer = self.0.consumer(topic, command.clone(), queue.clone()).await?;
         if let (None, Start::Time(time)) = (reading.first, reading.start) {
@@ -70,8 +78,8 @@ impl Client {
             // A seek closes the consumer, and keeps the subscription for the next.
             consumer = self.0.consumer(topic, command, queue).await?;
         }
-        consumer.permit(PERMITS);
-        Ok(Reader { consumer, entries })
+        consumer.permit(FIRST_PERMITS);
+        Ok(Reader { consumer, entries, permits: FIRST_PERMITS.into() })
     }
 }
 
@@ -94,14 +102,22 @@ impl Reader {
     pub async fn next(&mut self) -> Result<Vec<StoredEntry>> {
         let (mut entries, Consumer { connection, closed, .. }) = (Vec::new(), &self.consumer);
         closed
-            .run_until_cancelled(self.entries.recv_many(&mut entries, PERMITS as usize / 4))
+            .run_until_cancelled(self.entries.recv_many(&mut entries, MAX_PERMITS as usize / 4))
             .await;
         let entries: Vec<_> = entries.into_iter().collect::<Option<_>>().unwrap_or_default();
         let Some(last) = entries.last() else {
             return Err(broken(&connection.address, "it has ended the subscription"));
         };
         self.consumer.acknowledge_before(last.position.next());
-        self.consumer.permit(entries.iter().map(messages_in).fold(0, u32::saturating_add));
+        let messages: usize = entries.iter().map(|entry| messages_in(entry) as usize).sum();
+        let bytes: usize = entries.iter().map(|entry| entry.bytes.len()).sum();
+        let window =
+            (WINDOW_BYTES / bytes.div_ceil(messages).max(1)).clamp(1, MAX_PERMITS as usize);
+        self.permits -= messages as i64;
+        if let Ok(more @ 1..) = u32::try_from(window as i64 - self.permits) {
+            self.consumer.permit(more);
+            self.permits = window as i64;
+        }
         Ok(entries)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lakebed_lake::TableStats;
 use lakebed_platform::Timestamp;
@@ -40,8 +41,8 @@ struct State {
     errors: BTreeMap<Job, (String, bool)>,
     warnings: Vec<String>,
     lags: BTreeMap<i32, Lag>,
-    /// When the cluster last had nothing that is not confirmed.
-    caught_up: Option<Timestamp>,
+    /// When the cluster last had nothing of a partition that is not confirmed.
+    caught_up: BTreeMap<i32, Timestamp>,
     messages_in: u64,
     offloaded_ledgers: u64,
     unproved_entries: u64,
@@ -60,7 +61,7 @@ pub struct TopicStatus {
     /// What is not yet in confirmed commits, as the cluster last counted it. Null until it has.
     pub lag_entries: Option<u64>,
     pub lag_bytes: Option<u64>,
-    /// At most how long the oldest of that has waited.
+    /// At most how long the oldest of that has waited, in the partitions that this process answers for.
     pub lag_seconds: Option<u64>,
     /// As the cluster's brokers have counted them.
     pub messages_in: u64,
@@ -117,9 +118,9 @@ impl Report {
 
     pub(super) fn set_lags(&self, lags: BTreeMap<i32, Lag>, messages_in: u64, now: Timestamp) {
         let state = &mut *self.0.lock();
-        if lags.values().all(|lag| lag.entries == 0) {
-            state.caught_up = Some(now);
-        }
+        state.caught_up.extend(
+            lags.iter().filter(|(_, lag)| lag.entries == 0).map(|(index, _)| (*index, now)),
+        );
         (state.lags, state.messages_in) = (lags, messages_in);
     }
 
@@ -154,6 +155,20 @@ impl Report {
 }
 
 impl Topic {
+    /// What waits is younger than the topic, the partition's last row, and the last look that found none.
+    fn longest_wait(&self, partition: i32) -> Duration {
+        let (now, table) = (
+            self.shared.platform.clock.now(),
+            self.cold().table().last_snapshot().unwrap_or_default(),
+        );
+        let files = table.files().filter(|file| file.positions(partition).is_some());
+        let rows = files
+            .map(|file| Timestamp((*file.publish_millis.end()).max(0) as u64))
+            .filter(|time| *time <= now);
+        let caught_up = self.report.0.lock().caught_up.get(&partition).copied();
+        now.since(rows.chain(caught_up).fold(Timestamp(self.life), Timestamp::max))
+    }
+
     pub(crate) fn status(&self) -> TopicStatus {
         let (cold, lags) = (self.cold(), self.report.0.lock().lags.clone());
         let of_partition = |(index, partition): (&i32, &Arc<Partition>)| {
@@ -167,17 +182,16 @@ impl Topic {
                 },
             )
         };
-        let partitions = self.partitions.read().iter().map(of_partition).collect();
-        let (status, table_stats) = (self.report.status(), cold.table().stats());
-        let now = self.shared.platform.clock.now();
-        // What waits is younger than the topic, the table's last row, and the last look that found none.
-        let last_row =
-            table_stats.latest_publish_time.map(|millis| Timestamp(millis.max(0) as u64));
-        let since = last_row.filter(|time| *time <= now).max(self.report.0.lock().caught_up);
-        let waited = now.since(since.unwrap_or(Timestamp(self.life))).as_secs();
+        let partitions: BTreeMap<_, _> = self.partitions.read().iter().map(of_partition).collect();
+        let status = self.report.status();
+        let is_stuck = self.is_paused() || status.last_error.is_some();
+        let own = partitions.iter().filter(|(_, partition)| partition.active || is_stuck);
+        let waits = own.filter_map(|(index, partition)| {
+            Some(if partition.lag_entries? > 0 { self.longest_wait(*index).as_secs() } else { 0 })
+        });
         TopicStatus {
-            lag_seconds: status.lag_entries.map(|entries| if entries > 0 { waited } else { 0 }),
-            table_stats,
+            lag_seconds: waits.max(),
+            table_stats: cold.table().stats(),
             table: cold.table().last_snapshot().and_then(|table| Some(table.reference()?.folder)),
             paused: self.is_paused(),
             does_upkeep: self.does_upkeep(),

@@ -26,8 +26,7 @@ pub(super) struct Decoder {
 struct Layout {
     choice: SchemaChoice,
     columns: Columns,
-    /// Otherwise its one column is the whole value.
-    has_fields: bool,
+    kind: SchemaType,
 }
 
 impl Decoder {
@@ -40,7 +39,7 @@ impl Decoder {
             (|entry: &StoredEntry| schema_version_of(&entry.bytes), Vec::new());
         for run in entries.chunk_by(|a, b| version_of(a) == version_of(b)) {
             let (version, index) = (version_of(&run[0]), self.partition.index);
-            let Layout { choice, columns, has_fields } = self.layout(version).await?;
+            let Layout { choice, columns, kind } = self.layout(version).await?;
             let mut batches = Vec::new();
             let mut keep = |batch| {
                 batches.push(batch);
@@ -57,7 +56,7 @@ impl Decoder {
             };
             for batch in batches {
                 lines.extend(
-                    lines::of_rows(&batch, *has_fields)?.into_iter().filter(|(id, _)| remains(id)),
+                    lines::of_rows(&batch, *kind)?.into_iter().filter(|(id, _)| remains(id)),
                 );
             }
         }
@@ -87,16 +86,15 @@ impl Decoder {
 
 impl Layout {
     fn of(schema: Schema) -> std::result::Result<Self, Malformed> {
-        use SchemaType::*;
-        let has_fields = matches!(schema.kind, Avro | Json | Protobuf | ProtobufNative | KeyValue);
+        let kind = schema.kind;
         let (compiled, mut columns) = (Arc::new(CompiledSchema::new(schema)?), Columns::default());
         let id = compiled.ids().next().ok_or_else(|| Malformed::new("its schema has no id"))?;
         let bound = BoundSchema::plan(id, compiled, &columns);
         bound.extend(&mut columns)?;
-        Ok(Self { choice: SchemaChoice::Decode(Arc::new(bound)), columns, has_fields })
+        Ok(Self { choice: SchemaChoice::Decode(Arc::new(bound)), columns, kind })
     }
 
     fn raw(choice: SchemaChoice) -> Self {
-        Self { choice, columns: Columns::default(), has_fields: false }
+        Self { choice, columns: Columns::default(), kind: SchemaType::None }
     }
 }

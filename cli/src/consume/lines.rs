@@ -4,8 +4,9 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Int32Type, Int64Type};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use lakebed_protocol::{Position, column};
+use lakebed_protocol::{Position, SchemaType, column};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::Id;
 use crate::Result;
@@ -19,7 +20,7 @@ const ENVELOPE: [(&str, &str); 5] = [
     (column::PRODUCER_NAME, "producer"),
 ];
 
-pub(super) fn of_rows(rows: &RecordBatch, has_fields: bool) -> Result<Vec<(Id, String)>> {
+pub(super) fn of_rows(rows: &RecordBatch, kind: SchemaType) -> Result<Vec<(Id, String)>> {
     let schema = rows.schema();
     let record: Vec<_> = (schema.index_of(column::PUBLISH_TIME)? + 1
         ..schema.index_of(column::EVENT_TIME)?)
@@ -34,7 +35,7 @@ pub(super) fn of_rows(rows: &RecordBatch, has_fields: bool) -> Result<Vec<(Id, S
         let (id, record) = (id_of(rows, row), records.next().unwrap_or("{}"));
         let members =
             envelope.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or_default();
-        (id, format!("{{\"id\":\"{id}\",{members},{}}}\n", content(rows, row, record, has_fields)))
+        (id, format!("{{\"id\":\"{id}\",{members},{}}}\n", content(rows, row, record, kind)))
     };
     Ok(envelopes.lines().enumerate().map(line).collect())
 }
@@ -50,13 +51,22 @@ fn id_of(rows: &RecordBatch, row: usize) -> Id {
 }
 
 /// The members that hold a row's value.
-fn content(rows: &RecordBatch, row: usize, record: &str, has_fields: bool) -> String {
+fn content(rows: &RecordBatch, row: usize, record: &str, kind: SchemaType) -> String {
+    use SchemaType::{Avro, Json, KeyValue, Protobuf, ProtobufNative};
     let (raw, errors) =
         (rows[column::RAW].as_binary::<i32>().value(row), rows[column::ERROR].as_string::<i32>());
     let base64 = || format!("\"valueBase64\":\"{}\"", BASE64_STANDARD.encode(raw));
+    let typed = || match kind {
+        Avro | Json | Protobuf | ProtobufNative | KeyValue => format!("\"value\":{record}"),
+        _ => record[1..record.len() - 1].to_owned(),
+    };
     match rows[column::KIND].as_string::<i32>().value(row) {
-        "record" if has_fields => format!("\"value\":{record}"),
-        "record" => record[1..record.len() - 1].to_owned(),
+        "record" if rows[column::RAW].is_null(row) => typed(),
+        // The columns lack something that the payload has.
+        "record" => match serde_json::from_slice::<&RawValue>(raw).ok().filter(|_| kind == Json) {
+            Some(json) => format!("\"value\":{}", json.get().replace(['\r', '\n'], "")),
+            None => format!("{},{}", typed(), base64()),
+        },
         "null" => "\"value\":null".to_owned(),
         "bytes" => str::from_utf8(raw)
             .map_or_else(|_| base64(), |text| format!("\"value\":{}", json!(text))),

@@ -2,24 +2,22 @@
 
 mod decoder;
 mod lines;
+mod readers;
 mod unpacker;
 
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use decoder::Decoder;
-use lakebed_attached::{Client, Error, Reading, Start};
+use lakebed_attached::{Error, Reading, Start};
 use lakebed_protocol::{PartitionName, Position, UNPARTITIONED};
+use readers::Readers;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
-use unpacker::Unpacker;
 
 use crate::pulsar_client::{FIRST_PATIENCE, PulsarFlags, persist};
 use crate::{Result, output};
 
 /// How long a lost connection is tried again.
 const PATIENCE: Duration = Duration::from_secs(60);
-const PAUSE_BEFORE_RECONNECTING: Duration = Duration::from_millis(100);
 const QUEUED_PAGES: usize = 4;
 
 #[derive(clap::Args)]
@@ -104,102 +102,39 @@ impl Consume {
 
         let reading =
             Reading { start, first: first.map(|id| id.position), is_compacted: self.compacted };
-        let ((pages, queue), mut readers) = (mpsc::channel(QUEUED_PAGES), JoinSet::new());
-        for name in partitions {
-            let (decoder, unpacker) =
-                (Decoder::new(client.clone(), name.clone()), Unpacker::default());
-            let (client, pages, follows) = (client.clone(), pages.clone(), !self.no_follow);
-            readers.spawn(
-                Partition { client, name, reading, first, follows, unpacker, decoder, pages }
-                    .read(),
-            );
-        }
-        drop(pages);
+        let (pages, queue) = mpsc::channel(QUEUED_PAGES);
+        let may_grow =
+            !self.no_follow && first.is_none() && self.topic.index != partitions[0].index;
+        let readers = Readers { client, reading, first, follows: !self.no_follow, pages };
+        let (read, limit) = (
+            readers.read(partitions, may_grow.then_some(&self.topic)),
+            self.limit.unwrap_or(usize::MAX),
+        );
         tokio::select! {
-            printed = print(queue, readers, self.limit.unwrap_or(usize::MAX)) => printed,
+            printed = print(queue, read, limit) => printed,
             () = output::pipe_closed() => Ok(()),
         }
     }
 }
 
+/// What has been read before a failure is printed first.
 async fn print(
     mut pages: mpsc::Receiver<Vec<String>>,
-    mut readers: JoinSet<Result<()>>,
+    read: impl Future<Output = Result<()>>,
     mut left: usize,
 ) -> Result<()> {
+    let (mut read, mut outcome) = (std::pin::pin!(read), None);
     while left > 0 {
         tokio::select! {
             biased;
-            Some(mut lines) = pages.recv() => {
+            ended = &mut read, if outcome.is_none() => outcome = Some(ended),
+            lines = pages.recv() => {
+                let Some(mut lines) = lines else { return outcome.unwrap_or(Ok(())) };
                 lines.truncate(left);
                 left -= lines.len();
                 output::write(lines.concat().as_bytes())?;
             }
-            Some(ended) = readers.join_next() => ended??,
-            else => break,
         }
     }
     Ok(())
-}
-
-struct Partition {
-    client: Client,
-    name: PartitionName,
-    reading: Reading,
-    /// What lies before is not printed.
-    first: Option<Id>,
-    follows: bool,
-    unpacker: Unpacker,
-    decoder: Decoder,
-    pages: mpsc::Sender<Vec<String>>,
-}
-
-impl Partition {
-    async fn read(mut self) -> Result<()> {
-        let mut reader = persist(PATIENCE, || self.client.reader(&self.name, self.reading)).await?;
-        let last = reader.last().await?;
-        let mut next = self.reading.first.unwrap_or(Position::START);
-        let end = match last {
-            _ if self.follows => Position::END,
-            Some((last, is_passed)) if self.is_before(last, is_passed) => last.next(),
-            _ => return Ok(()),
-        };
-        // Where a second connection begins, if the first brings nothing.
-        let mut resumed = match (self.reading.start, last) {
-            (Start::Latest, Some((last, _))) => {
-                Reading { first: Some(last.next()), ..self.reading }
-            }
-            (Start::Latest, None) => Reading { start: Start::Earliest, ..self.reading },
-            _ => self.reading,
-        };
-        while next < end {
-            let Ok(mut entries) = reader.next().await else {
-                tokio::time::sleep(PAUSE_BEFORE_RECONNECTING).await;
-                reader = persist(PATIENCE, || self.client.reader(&self.name, resumed)).await?;
-                continue;
-            };
-            let Some(newest) = entries.last().map(|entry| entry.position) else { continue };
-            entries.retain(|entry| (next..end).contains(&entry.position));
-            (next, resumed.first) = (next.max(newest.next()), Some(newest));
-            let entries = entries.into_iter().filter_map(|entry| self.unpacker.unpack(entry));
-            let lines = self.decoder.lines(entries.collect()).await?.into_iter();
-            let is_wanted = |id: &Id| {
-                self.first.is_none_or(|first| *id >= Id { partition: id.partition, ..first })
-            };
-            self.pages
-                .send(lines.filter(|(id, _)| is_wanted(id)).map(|(_, line)| line).collect())
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Whether it begins at or before the `last` entry. A compacted view may lie behind the cursor.
-    fn is_before(&self, last: Position, is_passed: bool) -> bool {
-        match (self.reading.first, self.reading.start) {
-            (Some(first), _) => first <= last,
-            (None, Start::Earliest) => true,
-            (None, Start::Latest) => false,
-            (None, Start::Time(_)) => !is_passed,
-        }
-    }
 }

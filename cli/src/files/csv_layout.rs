@@ -78,7 +78,8 @@ impl Layout {
             if fields.len() < least || extra.any(|field| !field.text.is_empty()) {
                 let (cells, delimiter) = (fields.len(), self.delimiter);
                 return Err(on_line(line)(format_args!(
-                    "it has {cells} cells between each {delimiter:?}, and the header has {least}"
+                    "it has {cells} cell{}, parted by {delimiter:?}, where the header has {least}",
+                    if cells == 1 { "" } else { "s" }
                 )));
             }
             let mut members = Vec::with_capacity(fields.len());
@@ -139,6 +140,18 @@ fn header_among(rows: &[Row]) -> Result<&Row> {
     let is_whole = |row: &&Row| used.iter().all(|column| is_filled(row, *column));
     let has_values = |row: &Row| row.cells.iter().any(|cell| is_value(cell));
     let header = rows.iter().find(is_whole).filter(|row| !has_values(row)).unwrap_or(&rows[0]);
+    // Where all is text, only its looks tell a title from a header that has a gap.
+    let above: Vec<_> = rows.iter().take_while(|row| row.line < header.line).collect();
+    let is_title = |row: &&Row| {
+        (1..row.cells.len()).all(|column| !is_filled(row, column))
+            && (row.cells.len() > 1 || header.line > rows[0].line + above.len() as u64)
+    };
+    if !above.iter().all(is_title) && !rows[above.len()..].iter().any(has_values) {
+        return Err(on_line(rows[0].line)(format_args!(
+            "this or line {} may be the header; give --header-line, and perhaps --delimiter",
+            header.line
+        )));
+    }
     match header.cells.iter().find(|cell| is_value(cell)) {
         None => Ok(header),
         Some(value) => Err(on_line(header.line)(format_args!(

@@ -6,17 +6,10 @@ use lakebed_protocol::wire;
 use num_bigint::BigInt;
 
 use super::cell::{Cell, MAX_DEPTH, Member, Origin, field_name};
+use super::spelling::{Spelling, read_one_way};
 use super::times::{Moment, NANOS_PER_DAY};
 use super::{AvroSchema, json_lines, numbers, times, within};
 use crate::Result;
-
-/// How the files write what can be read in two ways.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Spelling {
-    pub(super) has_decimal_comma: bool,
-    pub(super) is_day_first: bool,
-    pub(super) date_format: Option<String>,
-}
 
 pub(super) struct Encoder {
     pub(super) schema: AvroSchema,
@@ -61,14 +54,9 @@ impl Encoder {
             (Schema::String | Schema::Uuid(UuidSchema::String), _) => {
                 put_bytes(out, cell.text().as_bytes());
             }
-            (schema, _) => {
-                let is_written = match cell {
-                    Cell::Text(text, origin) => self.scalar(schema, text, *origin, out),
-                    _ => None,
-                };
-                is_written
-                    .ok_or_else(|| format!("{} is no {}", cell.quoted(), type_name(schema)))?;
-            }
+            (schema, Cell::Text(text, origin))
+                if put_scalar(out, schema, text, *origin, &self.spelling).is_some() => {}
+            (schema, _) => return Err(self.misfit(schema, cell).into()),
         }
         Ok(())
     }
@@ -135,62 +123,93 @@ impl Encoder {
         Ok(())
     }
 
-    /// `None` if the text does not suit.
-    fn scalar(&self, schema: &Schema, text: &str, origin: Origin, out: &mut Vec<u8>) -> Option<()> {
-        let (Spelling { has_decimal_comma, is_day_first, date_format }, trimmed) =
-            (&self.spelling, text.trim());
-        let plain = || numbers::plain(trimmed, *has_decimal_comma && origin == Origin::Csv);
-        let long = || {
-            let plain = plain()?;
-            plain.parse::<i64>().ok().or_else(|| numbers::scaled(&plain, 0)?.parse().ok())
+    fn misfit(&self, schema: &Schema, cell: &Cell) -> String {
+        let lenient = Spelling {
+            has_decimal_comma: Some(false),
+            is_day_first: Some(false),
+            drops_zeros: true,
+            ..self.spelling.clone()
         };
-        let double = || {
-            let finite = plain().and_then(|plain| plain.parse::<f64>().ok());
-            finite.filter(|double| double.is_finite()).or_else(|| numbers::non_finite(trimmed))
-        };
-        // A bare JSON number is in the type's own unit.
-        let in_unit = |nanos: Option<i128>, unit: i128| match nanos {
-            Some(nanos) => i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0),
-            None => long().filter(|_| origin == Origin::JsonToken),
-        };
-        let moment = |unit| match times::read(trimmed, *is_day_first, date_format.as_deref()) {
-            Some(Moment::Date(nanos) | Moment::Timestamp(nanos)) => in_unit(Some(nanos), unit),
-            _ => in_unit(None, unit),
-        };
-        let time = |unit| {
-            let time = times::time_of_day(trimmed).filter(|(_, rest)| rest.is_empty());
-            in_unit(time.map(|(nanos, _)| nanos), unit)
-        };
-        let int = |long: i64| i32::try_from(long).ok().map(i64::from);
-        match schema {
-            Schema::Boolean => out.push(numbers::boolean(trimmed)?.into()),
-            Schema::Int => put_long(out, int(long()?)?),
-            Schema::Long => put_long(out, long()?),
-            Schema::Float => {
-                let double = double()?;
-                let float =
-                    Some(double as f32).filter(|float| float.is_finite() == double.is_finite());
-                out.extend(float?.to_le_bytes());
+        let is_doubtful = self.spelling.has_decimal_comma.and(self.spelling.is_day_first).is_none();
+        let (quoted, name) = (cell.quoted(), type_name(schema));
+        match put_scalar(&mut Vec::new(), schema, cell.text(), Origin::Csv, &lenient) {
+            Some(()) if numbers::is_a_code(cell.text()) => {
+                format!(
+                    "{quoted} would lose its first character as a {name}; a --schema allows that"
+                )
             }
-            Schema::Double => out.extend(double()?.to_le_bytes()),
-            Schema::Bytes => put_bytes(out, text.as_bytes()),
-            Schema::Fixed(fixed) if text.len() == fixed.size => out.extend(text.as_bytes()),
-            Schema::Enum(all) => {
-                put_long(out, all.symbols.iter().position(|one| one == trimmed)? as i64)
+            Some(()) if is_doubtful => {
+                format!("{quoted} can be read in two ways; give --date-format or --decimal-mark")
             }
-            Schema::Decimal(decimal) => put_decimal(out, decimal, &plain()?)?,
-            Schema::Date => put_long(out, int(moment(NANOS_PER_DAY)?)?),
-            Schema::TimeMillis => put_long(out, int(time(1_000_000)?)?),
-            Schema::TimeMicros => put_long(out, time(1000)?),
-            Schema::TimestampMillis | Schema::LocalTimestampMillis => {
-                put_long(out, moment(1_000_000)?)
-            }
-            Schema::TimestampMicros | Schema::LocalTimestampMicros => put_long(out, moment(1000)?),
-            Schema::TimestampNanos | Schema::LocalTimestampNanos => put_long(out, moment(1)?),
-            _ => return None,
+            _ => format!("{quoted} is no {name}"),
         }
-        Some(())
     }
+}
+
+/// `None` if the text does not suit.
+fn put_scalar(
+    out: &mut Vec<u8>,
+    schema: &Schema,
+    text: &str,
+    origin: Origin,
+    spelling: &Spelling,
+) -> Option<()> {
+    let trimmed = text.trim();
+    let is_point = origin != Origin::Csv || (spelling.point_is_usual && !trimmed.contains(','));
+    let comma =
+        spelling.has_decimal_comma.filter(|_| origin == Origin::Csv).or(is_point.then_some(false));
+    let plain = || {
+        let plain = read_one_way(comma, |comma| numbers::plain(trimmed, comma));
+        plain.filter(|_| spelling.drops_zeros || !numbers::is_a_code(trimmed))
+    };
+    let long = || {
+        let plain = plain()?;
+        plain.parse::<i64>().ok().or_else(|| numbers::scaled(&plain, 0)?.parse().ok())
+    };
+    let double = || {
+        let finite = plain().and_then(|plain| plain.parse::<f64>().ok());
+        finite.filter(|double| double.is_finite()).or_else(|| numbers::non_finite(trimmed))
+    };
+    // A bare JSON number is in the type's own unit.
+    let in_unit = |nanos: Option<i128>, unit: i128| match nanos {
+        Some(nanos) => i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0),
+        None => long().filter(|_| origin == Origin::JsonToken),
+    };
+    let read_time = |day_first| times::read(trimmed, day_first, spelling.date_format.as_deref());
+    let moment = |unit| match read_one_way(spelling.is_day_first, read_time) {
+        Some(Moment::Date(nanos) | Moment::Timestamp(nanos)) => in_unit(Some(nanos), unit),
+        _ => in_unit(None, unit),
+    };
+    let time = |unit| {
+        let time = times::time_of_day(trimmed).filter(|(_, rest)| rest.is_empty());
+        in_unit(time.map(|(nanos, _)| nanos), unit)
+    };
+    let int = |long: i64| i32::try_from(long).ok().map(i64::from);
+    match schema {
+        Schema::Boolean => out.push(numbers::boolean(trimmed)?.into()),
+        Schema::Int => put_long(out, int(long()?)?),
+        Schema::Long => put_long(out, long()?),
+        Schema::Float => {
+            let double = double()?;
+            let float = Some(double as f32).filter(|float| float.is_finite() == double.is_finite());
+            out.extend(float?.to_le_bytes());
+        }
+        Schema::Double => out.extend(double()?.to_le_bytes()),
+        Schema::Bytes => put_bytes(out, text.as_bytes()),
+        Schema::Fixed(fixed) if text.len() == fixed.size => out.extend(text.as_bytes()),
+        Schema::Enum(all) => {
+            put_long(out, all.symbols.iter().position(|one| one == trimmed)? as i64)
+        }
+        Schema::Decimal(decimal) => put_decimal(out, decimal, &plain()?)?,
+        Schema::Date => put_long(out, int(moment(NANOS_PER_DAY)?)?),
+        Schema::TimeMillis => put_long(out, int(time(1_000_000)?)?),
+        Schema::TimeMicros => put_long(out, time(1000)?),
+        Schema::TimestampMillis | Schema::LocalTimestampMillis => put_long(out, moment(1_000_000)?),
+        Schema::TimestampMicros | Schema::LocalTimestampMicros => put_long(out, moment(1000)?),
+        Schema::TimestampNanos | Schema::LocalTimestampNanos => put_long(out, moment(1)?),
+        _ => return None,
+    }
+    Some(())
 }
 
 /// By its own name if one has that, and else in any case. `hint` is the likeliest.

@@ -1,15 +1,11 @@
-//! The narrowest type that all of a column's values have.
-//!
-//! `1,234` and `01/02/2024` can each be read in two ways. So a column is judged under both of the
-//! [`READINGS`], and the columns that only one of them suits decide for all.
+//! The narrowest type that all of a column's values have, under each of the two readings.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::cell::{Cell, Origin, field_name};
-use super::encoder::Spelling;
+use super::spelling::{Clue, Example, Place, READINGS, Spelling};
 use super::times::Moment;
 use super::{numbers, times};
 use crate::Result;
@@ -19,18 +15,6 @@ const MAX_COLUMNS: usize = 10_000;
 const MAX_EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
 /// A column is no longer looked at once this many more of its values are text than are not.
 const PLAINLY_TEXT: u64 = 100;
-/// Whether a comma is the decimal mark, and whether the day comes first.
-const READINGS: [bool; 2] = [false, true];
-
-/// A file and a line in it.
-#[derive(Clone, Debug)]
-pub(super) struct Place(pub(super) Arc<str>, pub(super) u64);
-
-#[derive(Clone, Debug)]
-struct Example {
-    place: Place,
-    quoted: String,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -57,8 +41,10 @@ pub(super) struct Column {
     kinds: [(Kind, Option<Example>); 2],
     typed: u64,
     untyped: u64,
-    /// The first value that the readings disagree on, or that has no century.
-    doubtful: Option<Example>,
+    /// The first of each sort in each file.
+    clues: Vec<(Clue, Example)>,
+    /// Whether it has a time that nanoseconds cannot reach.
+    has_far_time: bool,
     null_word: Option<Example>,
     item: Option<Box<Column>>,
     members: Vec<(String, Column)>,
@@ -66,9 +52,8 @@ pub(super) struct Column {
 }
 
 /// What the user has settled, and how many columns have been met.
-pub(super) struct Survey<'a> {
-    pub(super) has_decimal_comma: Option<bool>,
-    pub(super) date_format: Option<&'a str>,
+pub(super) struct Survey {
+    pub(super) spelling: Spelling,
     pub(super) columns: usize,
 }
 
@@ -92,18 +77,18 @@ impl Kind {
     }
 }
 
-impl Survey<'_> {
+impl Survey {
     /// With a number that differs if the readings of a value do.
     fn kind_of(&self, text: &str, origin: Origin, reading: bool) -> (Kind, i128) {
-        let text = text.trim();
-        let moment = || match times::read(text, reading, self.date_format)? {
+        let (text, Spelling { has_decimal_comma, date_format, .. }) = (text.trim(), &self.spelling);
+        let moment = || match times::read(text, reading, date_format.as_deref())? {
             Moment::Date(nanos) => Some((Kind::Date, nanos)),
             Moment::Timestamp(nanos) if nanos % 1000 == 0 => Some((Kind::Micros, nanos)),
             Moment::Timestamp(nanos) => i64::try_from(nanos).ok().map(|_| (Kind::Nanos, nanos)),
             Moment::Unplaced => Some((Kind::Unplaced, 0)),
         };
         let number = || {
-            let has_comma = origin == Origin::Csv && self.has_decimal_comma.unwrap_or(reading);
+            let has_comma = origin == Origin::Csv && has_decimal_comma.unwrap_or(reading);
             let plain = numbers::plain(text, has_comma).filter(|_| !numbers::is_a_code(text))?;
             if !plain.contains(['.', 'e', 'E']) {
                 let long = plain.parse::<i64>().ok()?;
@@ -120,7 +105,7 @@ impl Survey<'_> {
         let found = match origin {
             Origin::JsonString => moment(),
             Origin::JsonToken => number().or_else(word),
-            _ if self.date_format.is_some() => moment().or_else(number).or_else(word),
+            _ if date_format.is_some() => moment().or_else(number).or_else(word),
             _ => number().or_else(moment).or_else(word),
         };
         found.unwrap_or((Kind::Text, 0))
@@ -184,8 +169,14 @@ impl Column {
             [Kind::Text, Kind::Text] => self.untyped += 1,
             _ => self.typed += 1,
         }
-        if found[0] != found[1] || found[0].0 == Kind::Unplaced {
-            self.doubtful.get_or_insert_with(example);
+        self.has_far_time |=
+            found.iter().any(|(kind, nanos)| kind.is_time() && i64::try_from(*nanos).is_err());
+        if let Some(clue) = clue_in(found, cell.text()) {
+            let mut of_this_file =
+                self.clues.iter().rev().take_while(|(_, known)| known.place.0 == place.0);
+            if of_this_file.all(|(known, _)| *known != clue) {
+                self.clues.push((clue, example()));
+            }
         }
         for ((kind, cause), (found, _)) in self.kinds.iter_mut().zip(found) {
             *kind = kind.join(found);
@@ -204,44 +195,14 @@ impl Column {
         });
     }
 
-    /// How the values are spelled. With `point_is_usual`, `1.234` by itself has a fraction.
-    pub(super) fn spelling(&self, survey: &Survey, point_is_usual: bool) -> Result<Spelling> {
-        let columns = self.with_all_within();
-        let decide = |is_of_kind: fn(Kind) -> bool| {
-            let suits = |column: &&Self| column.kinds.each_ref().map(|(kind, _)| is_of_kind(*kind));
-            let proven = READINGS
-                .into_iter()
-                .find(|reading| columns.iter().any(|column| suits(column) == [!reading, *reading]));
-            let undecided = columns.iter().filter(|column| suits(column) == [true; 2]);
-            (proven, undecided.filter_map(|column| column.doubtful.as_ref()).collect::<Vec<_>>())
-        };
-        let ((comma, numbers), (day_first, dates)) =
-            (decide(Kind::is_number), decide(Kind::is_time));
-        let is_unplaced =
-            |column: &&&Self| column.kinds.iter().any(|(kind, _)| *kind == Kind::Unplaced);
-        if let Some(date) =
-            columns.iter().filter(is_unplaced).find_map(|column| column.doubtful.as_ref())
-        {
-            return Err(date
-                .says("has no century; give its form, as with --date-format %m/%d/%y")
-                .into());
-        }
-        if let (None, Some(date)) = (day_first, dates.first()) {
-            return Err(date
-                .says("may have its day or its month first; give its form, as with --date-format %d/%m/%Y")
-                .into());
-        }
-        let is_open = |number: &&&Example| !point_is_usual || number.quoted.contains(',');
-        if let (None, Some(number)) = (comma, numbers.iter().find(is_open)) {
-            return Err(number
-                .says("may have thousands or a fraction; give --decimal-mark")
-                .into());
-        }
-        Ok(Spelling {
-            has_decimal_comma: survey.has_decimal_comma.or(comma).unwrap_or(false),
-            is_day_first: day_first.unwrap_or(false),
-            date_format: survey.date_format.map(str::to_owned),
-        })
+    /// Those of the columns that are not text.
+    pub(super) fn clues(&self) -> Vec<&(Clue, Example)> {
+        let is_typed = |column: &&Self| column.kinds.iter().any(|(kind, _)| *kind != Kind::Text);
+        self.with_all_within()
+            .into_iter()
+            .filter(is_typed)
+            .flat_map(|column| &column.clues)
+            .collect()
     }
 
     fn with_all_within(&self) -> Vec<&Self> {
@@ -273,6 +234,7 @@ impl Column {
     ) -> Value {
         let is_time = self.kinds.iter().any(|(kind, _)| kind.is_time());
         let reading = if is_time { spelling.is_day_first } else { spelling.has_decimal_comma };
+        let reading = reading.unwrap_or(self.kinds[0].0 == Kind::Text);
         let (kind, cause) = &self.kinds[usize::from(reading)];
         match (kind, &self.item) {
             (Kind::Long | Kind::WideLong, _) => json!("long"),
@@ -280,7 +242,9 @@ impl Column {
             (Kind::Boolean, _) => json!("boolean"),
             (Kind::Date, _) => json!({"type": "int", "logicalType": "date"}),
             (Kind::Micros, _) => json!({"type": "long", "logicalType": "timestamp-micros"}),
-            (Kind::Nanos, _) => json!({"type": "long", "logicalType": "timestamp-nanos"}),
+            (Kind::Nanos, _) if !self.has_far_time => {
+                json!({"type": "long", "logicalType": "timestamp-nanos"})
+            }
             (Kind::List, Some(item)) => {
                 json!({"type": "array", "items": ["null", item.avro_type(name, spelling, records, warnings)]})
             }
@@ -314,9 +278,15 @@ impl Column {
     }
 }
 
-impl Example {
-    fn says(&self, what: &str) -> String {
-        let Self { place: Place(file, line), quoted } = self;
-        format!("{file}: line {line}: {quoted} {what}")
-    }
+fn clue_in(found: [(Kind, i128); 2], text: &str) -> Option<Clue> {
+    let [first, second] = found.map(|(kind, _)| kind);
+    let proof = if first.is_time() || second.is_time() { Clue::Date } else { Clue::Number };
+    Some(match (first, second) {
+        (Kind::Unplaced, _) | (_, Kind::Unplaced) => Clue::NoCentury,
+        _ if found[0] == found[1] => return None,
+        (_, Kind::Text) => proof(false),
+        (Kind::Text, _) => proof(true),
+        _ if first.is_time() => Clue::EitherDate,
+        _ => Clue::EitherNumber { has_comma: text.contains(',') },
+    })
 }

@@ -12,6 +12,7 @@ mod json_lines;
 mod lines;
 mod numbers;
 mod parquet_file;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod text_file;

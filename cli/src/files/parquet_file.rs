@@ -31,17 +31,12 @@ pub(super) fn open(input: Input, progress: &ProgressBar) -> Result<Records> {
         footer = lakebed_reader::with_microseconds(footer)?;
     }
     let rows = footer.metadata().file_metadata().num_rows().max(1) as u64;
-    let arrow_schema = Arc::new(Schema::new(portable_fields(footer.schema().fields())));
-    let mut json: Value = serde_json::from_str(
-        &arrow_avro::schema::AvroSchema::try_from(&*arrow_schema)?.json_string,
-    )?;
-    for (index, field) in json["fields"].as_array_mut().into_iter().flatten().enumerate() {
-        field["name"] = field_name(footer.schema().field(index).name()).into();
-        // With a default, a later file may lack the column.
-        if field["type"][0] == "null" {
-            field["default"] = Value::Null;
-        }
-    }
+    let fields = portable_fields(footer.schema().fields());
+    let generated = arrow_avro::schema::AvroSchema::try_from(&Schema::new(fields.clone()))?;
+    let mut json: Value = serde_json::from_str(&generated.json_string)?;
+    complete(&mut json, &DataType::Struct(fields.clone()));
+    let metadata = [(arrow_avro::schema::SCHEMA_METADATA_KEY.to_owned(), json.to_string())];
+    let arrow_schema = Arc::new(Schema::new_with_metadata(fields, metadata.into()));
     let mut encoder =
         WriterBuilder::new((*arrow_schema).clone()).build_encoder::<AvroSoeFormat>()?;
     let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
@@ -69,6 +64,36 @@ pub(super) fn open(input: Input, progress: &ProgressBar) -> Result<Records> {
     Ok(Records { schema: AvroSchema::new(json)?, read: Box::new(read) })
 }
 
+/// Gives fields the letters back that are not ASCII, and defaults, so that a later file may lack them.
+fn complete(avro: &mut Value, data_type: &DataType) {
+    match (avro, data_type) {
+        (Value::Array(branches), _) => {
+            branches.iter_mut().for_each(|branch| complete(branch, data_type))
+        }
+        (avro @ Value::Object(_), DataType::Struct(members)) => {
+            for (field, member) in avro["fields"].as_array_mut().into_iter().flatten().zip(members)
+            {
+                field["name"] = member.name().clone().into();
+                if field["type"][0] == "null" {
+                    field["default"] = Value::Null;
+                }
+                complete(&mut field["type"], member.data_type());
+            }
+        }
+        (avro @ Value::Object(_), DataType::List(item)) => {
+            complete(&mut avro["items"], item.data_type())
+        }
+        (avro @ Value::Object(_), DataType::Map(entries, _)) => {
+            if let DataType::Struct(pair) = entries.data_type() {
+                pair.last()
+                    .into_iter()
+                    .for_each(|value| complete(&mut avro["values"], value.data_type()));
+            }
+        }
+        _ => {}
+    }
+}
+
 /// Avro has no type for the upper half of an unsigned long, nor for a map's key that is no text.
 fn portable(data_type: &DataType) -> DataType {
     match data_type {
@@ -89,7 +114,7 @@ fn portable(data_type: &DataType) -> DataType {
 }
 
 fn portable_field(field: &FieldRef) -> FieldRef {
-    Field::new(field.name(), portable(field.data_type()), field.is_nullable()).into()
+    Field::new(field_name(field.name()), portable(field.data_type()), field.is_nullable()).into()
 }
 
 fn portable_fields(fields: &Fields) -> Fields {

@@ -9,10 +9,11 @@ use serde_json::json;
 
 use super::cell::{Cell, Visit};
 use super::csv_layout::Layout;
-use super::encoder::{Encoder, Spelling, field_for};
-use super::inference::{Column, Place, Survey};
+use super::encoder::{Encoder, field_for};
+use super::inference::{Column, Survey};
 use super::input::END_OF_SAMPLE;
 use super::lines::Lines;
+use super::spelling::{Place, Spelling};
 use super::{AvroSchema, Format, Input, Records, Take, json_lines, within};
 use crate::{Error, Result, output};
 
@@ -86,11 +87,13 @@ pub(super) fn open(
     if flags.null.is_empty() {
         flags.null = vec![String::new(), "NA".to_owned()];
     }
-    let mut survey = Survey {
+    let spelling = Spelling {
         has_decimal_comma: flags.decimal_mark.as_ref().map(|mark| mark == ","),
-        date_format: flags.date_format.as_deref(),
-        columns: 0,
+        date_format: flags.date_format.clone(),
+        drops_zeros: target.is_given,
+        ..Spelling::default()
     };
+    let mut survey = Survey { spelling, columns: 0 };
     let (mut root, mut files) = (Column::default(), Vec::new());
     progress.set_message("Looking");
     for (format, input) in inputs {
@@ -103,7 +106,9 @@ pub(super) fn open(
 
     root.take_as_text(|name| target.takes_as_text(name));
     let mut delimiters = files.iter().filter_map(|file| Some(file.layout.as_ref()?.delimiter));
-    let spelling = root.spelling(&survey, delimiters.all(|delimiter| delimiter != ';'))?;
+    let point_is_usual = delimiters.all(|delimiter| delimiter != ';');
+    let mut spelling = Spelling { point_is_usual, ..survey.spelling };
+    spelling.decide(&root.clues())?;
     let schema = target.schema_for(&root, &spelling)?;
     let texts = schema
         .fields()

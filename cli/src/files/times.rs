@@ -1,6 +1,6 @@
 //! Dates and times as people write them. A time without a zone is UTC.
 
-use chrono::{DateTime, FixedOffset, Month, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, Datelike, FixedOffset, Month, NaiveDate, NaiveDateTime, NaiveTime};
 
 pub(super) const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
@@ -17,11 +17,14 @@ pub(super) enum Moment {
 pub(super) fn read(text: &str, is_day_first: bool, format: Option<&str>) -> Option<Moment> {
     if let Some(format) = format {
         let time = DateTime::parse_from_str(text, format).map(|time| time.naive_utc());
+        // `%Y` would take 24 for the year 24.
+        let placed =
+            |date: NaiveDate, moment| if date.year() < 100 { Moment::Unplaced } else { moment };
         if let Ok(time) = time.or_else(|_| NaiveDateTime::parse_from_str(text, format)) {
-            return Some(Moment::Timestamp(nanos_of(time)));
+            return Some(placed(time.date(), Moment::Timestamp(nanos_of(time))));
         }
         if let Ok((date, rest)) = NaiveDate::parse_and_remainder(text, format) {
-            return with_time(date, rest);
+            return Some(placed(date, with_time(date, rest)?));
         }
     }
     let (first, rest) = word(text)?;

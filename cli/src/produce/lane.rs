@@ -177,6 +177,7 @@ impl Lane {
     }
 
     async fn reconnect(&mut self, mut cause: Error) -> Result<()> {
+        self.producer.close();
         self.producer = loop {
             if !cause.is_worth_another_try() {
                 return Err(cause.into());

@@ -122,6 +122,9 @@ impl Sending {
             return self.send(latest, Feed::start(limit, |take| take(message))).await;
         }
 
+        if flags.value.as_ref().is_some_and(|value| value.trim().is_empty()) {
+            return Err("with an Avro schema, --value is a JSON object".into());
+        }
         let size = inputs.iter().map(|input| input.size).sum::<Option<u64>>();
         size.into_iter().for_each(|size| self.progress.set_length(size));
         self.progress.set_style(ProgressStyle::with_template(size.map_or(SPINNER, |_| BAR))?);

@@ -39,10 +39,12 @@ impl DictionaryColumn {
         self.dictionary.plain.len() > MAX_DICTIONARY_BYTES
     }
 
-    /// About what it will take in the file.
+    /// About what it holds in memory.
     pub(super) fn bytes(&self) -> usize {
         let pages: usize = self.pages.iter().map(CompressedPage::compressed_size).sum();
-        pages + self.dictionary.plain.len() + self.indexes.len()
+        pages
+            + self.dictionary.memory()
+            + size_of::<u32>() * (self.levels.len() + self.indexes.len())
     }
 
     /// `levels` is empty if every row has a value.

@@ -39,6 +39,13 @@ impl Dictionary {
         (self.words.len() + self.long.len()) as u32
     }
 
+    pub(super) fn memory(&self) -> usize {
+        let copies = if self.long.is_empty() { 1 } else { 2 };
+        copies * self.plain.len()
+            + size_of::<(u64, u32)>() * self.words.capacity()
+            + size_of::<(Box<[u8]>, u32)>() * self.long.capacity()
+    }
+
     /// Appends to `out` the index of the value in each of `rows`.
     pub(super) fn look_up(
         &mut self,
@@ -112,32 +119,55 @@ impl Dictionary {
 
     /// Doubles have none.
     pub(super) fn statistics(&self, physical: Type, nulls: u64) -> Option<Statistics> {
-        fn of<T: Ord + Copy, U>(
-            values: impl Iterator<Item = T> + Clone,
-            bound: impl Fn(T) -> Option<U>,
-            nulls: u64,
-        ) -> ValueStatistics<U> {
-            let bounds = values.clone().min().and_then(&bound).zip(values.max().and_then(&bound));
-            let (least, greatest) = bounds.unzip();
-            ValueStatistics::new(least, greatest, None, Some(nulls), false)
+        fn of<T: Ord>(values: impl Iterator<Item = T> + Clone, nulls: u64) -> ValueStatistics<T> {
+            ValueStatistics::new(values.clone().min(), values.max(), None, Some(nulls), false)
         }
         let words = self.words.keys().copied();
-        Some(match physical {
-            Type::INT32 => of(words.map(|word| word as i32), Some, nulls).into(),
-            Type::INT64 => of(words.map(|word| word as i64), Some, nulls).into(),
-            Type::BYTE_ARRAY => {
-                let mut rest = &self.plain[..];
-                let values = std::iter::from_fn(move || {
-                    let (length, later) = rest.split_first_chunk()?;
-                    let value;
-                    (value, rest) = later.split_at(u32::from_le_bytes(*length) as usize);
-                    Some(value)
-                });
-                let bound =
-                    |value: &[u8]| (value.len() <= MAX_BOUND_BYTES).then(|| value.to_vec().into());
-                Statistics::ByteArray(of(values, bound, nulls))
-            }
-            _ => return None,
-        })
+        match physical {
+            Type::INT32 => Some(of(words.map(|word| word as i32), nulls).into()),
+            Type::INT64 => Some(of(words.map(|word| word as i64), nulls).into()),
+            Type::BYTE_ARRAY => Some(self.statistics_of_bytes(nulls)),
+            _ => None,
+        }
     }
+
+    fn statistics_of_bytes(&self, nulls: u64) -> Statistics {
+        let mut rest = &self.plain[..];
+        let values = std::iter::from_fn(move || {
+            let (length, later) = rest.split_first_chunk()?;
+            let value;
+            (value, rest) = later.split_at(u32::from_le_bytes(*length) as usize);
+            Some(value)
+        });
+        let (least, greatest) = (values.clone().min(), values.max());
+        let is_exact =
+            |bound: Option<&[u8]>| bound.is_some_and(|bound| bound.len() <= MAX_BOUND_BYTES);
+        let (low, high) = least.map(lower_bound).zip(greatest.and_then(upper_bound)).unzip();
+        let all = ValueStatistics::new(
+            low.map(Into::into),
+            high.map(Into::into),
+            None,
+            Some(nulls),
+            false,
+        );
+        Statistics::ByteArray(
+            all.with_min_is_exact(is_exact(least)).with_max_is_exact(is_exact(greatest)),
+        )
+    }
+}
+
+/// A start of it, which ends where a character does.
+fn lower_bound(value: &[u8]) -> Vec<u8> {
+    let is_inside = |end: &usize| value.get(*end).is_some_and(|byte| byte >> 6 == 0b10);
+    let end = (0..=value.len().min(MAX_BOUND_BYTES)).rfind(|end| !is_inside(end));
+    value[..end.unwrap_or(0)].to_vec()
+}
+
+/// It, or else a start of it whose last byte is raised within ASCII, so that text stays text.
+fn upper_bound(value: &[u8]) -> Option<Vec<u8>> {
+    if value.len() <= MAX_BOUND_BYTES {
+        return Some(value.to_vec());
+    }
+    let last = value[..MAX_BOUND_BYTES].iter().rposition(|byte| *byte < 0x7f)?;
+    Some([&value[..last], &[value[last] + 1]].concat())
 }

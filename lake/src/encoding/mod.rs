@@ -27,6 +27,8 @@ use route::Route;
 const ROW_GROUP_ROWS: usize = 256 << 10;
 const ROW_GROUP_BYTES: usize = 16 << 20;
 const ROW_GROUP_DECODED_BYTES: usize = 128 << 20;
+/// No limit is passed by much more than this.
+const SLICE_BYTES: usize = 1 << 20;
 
 pub(crate) struct ParquetFile {
     schema: SchemaRef,
@@ -73,6 +75,15 @@ impl ParquetFile {
     }
 
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let (rows, bytes) = (batch.num_rows(), batch.get_array_memory_size());
+        let step = rows.div_ceil(bytes.div_ceil(SLICE_BYTES).max(1)).max(1);
+        (0..rows).step_by(step).try_for_each(|first| {
+            let count = step.min(rows - first);
+            self.write_slice(&batch.slice(first, count), bytes / rows * count)
+        })
+    }
+
+    fn write_slice(&mut self, batch: &RecordBatch, decoded_bytes: usize) -> Result<()> {
         if self.rows + batch.num_rows() > ROW_GROUP_ROWS {
             self.end_row_group()?;
         }
@@ -103,7 +114,7 @@ impl ParquetFile {
             }
         }
         self.rows += batch.num_rows();
-        self.decoded_bytes += batch.get_array_memory_size();
+        self.decoded_bytes += decoded_bytes;
         if has_overflowed
             || bytes >= ROW_GROUP_BYTES
             || self.decoded_bytes >= ROW_GROUP_DECODED_BYTES
@@ -130,13 +141,13 @@ impl ParquetFile {
         let (leaves, properties) = (self.file.schema_descr(), self.file.properties());
         for (index, general) in general.into_iter().enumerate() {
             let leaf = leaves.column(index);
-            let route =
-                Route::to(self.schema.field(leaves.get_column_root_idx(index)), leaf.path())
-                    .filter(|_| {
-                        !self.is_varied[index] && properties.dictionary_enabled(leaf.path())
-                    });
-            let has_statistics =
-                properties.statistics_enabled(leaf.path()) != EnabledStatistics::None;
+            let statistics = properties.statistics_enabled(leaf.path());
+            let suits = !self.is_varied[index]
+                && properties.dictionary_enabled(leaf.path())
+                && statistics != EnabledStatistics::Page;
+            let field = self.schema.field(leaves.get_column_root_idx(index));
+            let route = Route::to(field, leaf.path()).filter(|_| suits);
+            let has_statistics = statistics == EnabledStatistics::Chunk;
             self.writers.push(match route {
                 Some(route) => LeafWriter::Dictionary(
                     route,

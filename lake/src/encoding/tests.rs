@@ -86,6 +86,18 @@ fn read(file: Bytes, like: &RecordBatch, first: usize) -> (RecordBatch, Arc<Parq
     (concat_batches(&like.schema(), &batches).unwrap(), metadata)
 }
 
+fn check_statistics(own: &Statistics, exact: &Statistics, seed: u64) {
+    assert_eq!(own.null_count_opt(), exact.null_count_opt(), "seed {seed}");
+    let [own, exact] = [own, exact].map(|all| all.min_bytes_opt().zip(all.max_bytes_opt()));
+    match exact.filter(|(low, high)| low.len().max(high.len()) > 64) {
+        None => assert_eq!(own, exact, "seed {seed}"),
+        Some((low, high)) => match own {
+            Some((below, above)) => assert!(below <= low && high <= above && above.len() <= 64),
+            None => assert!(high.iter().all(|byte| *byte >= 0x7f), "seed {seed}"),
+        },
+    }
+}
+
 #[test]
 fn rows_and_statistics_are_those_that_the_parquet_crate_would_write() {
     let codecs = [
@@ -102,6 +114,7 @@ fn rows_and_statistics_are_those_that_the_parquet_crate_would_write() {
         let properties = WriterProperties::builder()
             .set_compression(codecs[seed as usize % codecs.len()])
             .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_statistics_truncate_length(None)
             .build();
         let file = written(&rows, random.usize(count.div_ceil(9)..=count), properties.clone());
         let first = random.usize(..count);
@@ -112,15 +125,8 @@ fn rows_and_statistics_are_those_that_the_parquet_crate_would_write() {
         writer.write(&rows.slice(0, own.row_group(0).num_rows() as usize)).unwrap();
         let theirs = writer.close().unwrap();
         for (own, theirs) in own.row_group(0).columns().iter().zip(theirs.row_group(0).columns()) {
-            let facts = |all: &Statistics| {
-                let bounds = all.min_bytes_opt().zip(all.max_bytes_opt());
-                let bounds = bounds.filter(|(low, high)| {
-                    all.min_is_exact() && all.max_is_exact() && low.len().max(high.len()) <= 64
-                });
-                (all.null_count_opt(), bounds.map(|(low, high)| [low, high].map(Vec::from)))
-            };
             if own.column_type() != parquet::basic::Type::DOUBLE {
-                assert_eq!(own.statistics().map(facts), theirs.statistics().map(facts), "{seed}");
+                check_statistics(own.statistics().unwrap(), theirs.statistics().unwrap(), seed);
             }
             assert_eq!(
                 own.unencoded_byte_array_data_bytes(),
@@ -134,8 +140,9 @@ fn rows_and_statistics_are_those_that_the_parquet_crate_would_write() {
 fn a_dictionary_that_overflows_ends_one_row_group() {
     let texts = (0..6000).map(|row| Some(format!("{row:1000}")));
     let rows = batch_of([Arc::new(texts.collect::<StringArray>()) as _].into_iter());
-    let (found, metadata) = read(written(&rows, 500, WriterProperties::default()), &rows, 0);
+    let properties = WriterProperties::builder().set_statistics_enabled(EnabledStatistics::Chunk);
+    let (found, metadata) = read(written(&rows, 6000, properties.build()), &rows, 0);
     assert_eq!(found, rows);
     let sizes: Vec<_> = metadata.row_groups().iter().map(|group| group.num_rows()).collect();
-    assert_eq!(sizes, [1500, 4500]);
+    assert!(sizes.len() == 2 && (1000..=2000).contains(&sizes[0]), "{sizes:?}");
 }

@@ -23,9 +23,6 @@ pub struct TableStats {
     pub bytes: u64,
     /// With those that a deletion vector hides.
     pub rows: u64,
-    /// In milliseconds.
-    #[serde(skip)]
-    pub latest_publish_time: Option<i64>,
     pub appended: Appended,
 }
 
@@ -47,7 +44,6 @@ impl TableStats {
             files: snapshot.files().count() as u64,
             bytes: snapshot.files().map(|file| file.size).fold(0, u64::saturating_add),
             rows: snapshot.files().filter_map(|file| file.rows).fold(0, u64::saturating_add),
-            latest_publish_time: snapshot.files().map(|file| *file.publish_millis.end()).max(),
             appended,
         }
     }

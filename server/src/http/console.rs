@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::gate::Pass;
 use super::paths::TopicPath;
-use super::{Answer, schemas};
+use super::{Answer, metrics, schemas};
 use crate::Backend;
 use crate::security::Need;
 use crate::throughput::Throughput;
@@ -83,10 +83,14 @@ async fn overview(
 ) -> Json<Value> {
     let mut topics = backend.overviews().await;
     topics.retain(|name, _| pass.check(Need::Right(name.namespace(), Right::Consume)).is_ok());
+    let problem = match pass.check(Need::Superuser) {
+        Ok(()) => backend.problem(),
+        Err(_) => metrics::vague_problem(&backend).map(str::to_owned),
+    };
     Json(json!({
         "version": env!("CARGO_PKG_VERSION"),
         "attached": matches!(backend, Backend::Attached(_)),
-        "problem": backend.problem(),
+        "problem": problem,
         "throughput": throughput.series(|name| topics.contains_key(name)),
         "topics": topics,
     }))

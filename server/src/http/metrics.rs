@@ -18,8 +18,8 @@ type OfTopic = fn(&Overview) -> Option<u64>;
 /// A name that ends in `_total` is a counter, and any other a gauge.
 #[rustfmt::skip]
 const OF_TOPICS: [(&str, &str, OfTopic); 16] = [
-    ("offload_lag_seconds", "How long the oldest entry that is due has waited for its confirmed commit.", |t| Some(t.lag_seconds)),
-    ("offload_lag_bytes", "The entries that are not in confirmed commits, while offload is on.", |t| Some(t.lag_bytes)),
+    ("offload_lag_seconds", "How long the oldest entry that is due has waited for its confirmed commit.", |t| t.lag_seconds),
+    ("offload_lag_bytes", "The entries that are not in confirmed commits, less what a threshold keeps back.", |t| t.lag_bytes),
     ("topic_halted", "Whether offload stands still until an operator acts.", |t| Some(t.halted.into())),
     ("topic_paused", "Whether an operator has paused offload.", |t| Some(t.paused.into())),
     ("topic_problems", "The errors and warnings that the console shows.", |t| Some(t.problems.len() as u64)),
@@ -184,17 +184,16 @@ pub(super) async fn metrics(backend: BackendState) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0)
 }
 
-/// Anybody may ask, so it names no topic and no path.
+/// For those who may know no topic, path or address.
+pub(super) fn vague_problem(backend: &Backend) -> Option<&'static str> {
+    backend.problem().map(|_| match backend {
+        Backend::Standalone(_) => "no message can be stored; the log has the cause",
+        Backend::Attached(_) => "the cluster or the lake fails; the log has the cause",
+    })
+}
+
 pub(super) async fn health(backend: BackendState) -> impl IntoResponse {
-    let reason = backend.problem().map(|_| match *backend {
-        Backend::Standalone(_) => {
-            "no message can be stored; the console and the log have the cause"
-        }
-        Backend::Attached(_) => {
-            "the cluster or the lake fails; the console and the log have the cause"
-        }
-    });
-    match reason {
+    match vague_problem(&backend) {
         None => (StatusCode::OK, Json(json!({"status": "ok"}))),
         Some(reason) => {
             (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"status": "failing", "reason": reason})))

@@ -2,6 +2,7 @@
 
 use lakebed_attached::TopicStatus;
 use lakebed_lake::TableStats;
+use lakebed_policies::Policies;
 use lakebed_protocol::{Position, TopicName};
 use serde::Serialize;
 
@@ -16,10 +17,12 @@ pub struct Overview {
     /// Of entries as they were sent: in the bookie, and in confirmed commits. Attached, neither is known.
     pub warm_bytes: Option<u64>,
     pub cold_bytes: Option<u64>,
-    /// What is not in confirmed commits, while offload is on.
-    pub lag_bytes: u64,
+    /// What is not in confirmed commits.
+    pub waiting_bytes: Option<u64>,
+    /// The same while some is due, less what a size threshold keeps back. Attached, it may be unknown.
+    pub lag_bytes: Option<u64>,
     /// How long the oldest of that has been due.
-    pub lag_seconds: u64,
+    pub lag_seconds: Option<u64>,
     pub paused: bool,
     pub halted: bool,
     pub problems: Vec<String>,
@@ -66,8 +69,9 @@ impl From<TopicStatus> for Overview {
             partitions: status.partitions.keys().next_back().map_or(0, |last| (last + 1) as u32),
             warm_bytes: None,
             cold_bytes: None,
-            lag_bytes: status.lag_bytes.unwrap_or(0),
-            lag_seconds: status.lag_seconds.unwrap_or(0),
+            waiting_bytes: status.lag_bytes,
+            lag_bytes: status.lag_bytes,
+            lag_seconds: status.lag_seconds,
             paused: status.paused,
             halted: status.halted,
             problems: status.last_error.into_iter().chain(status.warnings).collect(),
@@ -88,24 +92,29 @@ impl Topic {
     }
 
     pub(crate) async fn overview(&self) -> Overview {
-        let (context, mut overview) = (&self.context, Overview::default());
-        let (is_on, now) =
-            (context.policies().threshold.is_on(), context.shared.platform.clock.now());
-        let (mut warm_bytes, mut cold_bytes) = (0, 0);
+        let (context, now) = (&self.context, self.context.shared.platform.clock.now());
+        let kept =
+            Policies::from(context.policies()).offload_threshold_bytes.unwrap_or(0).max(0) as u64;
+        let [mut warm_bytes, mut cold_bytes, mut waiting_bytes, mut lag_bytes, mut lag_seconds] =
+            [0; 5];
         for partition in self.partitions() {
             let end = partition.offloaded_end();
-            // Entries that a threshold has kept back have not been due for as long as they are old.
-            let since = partition
-                .oldest_due(end)
-                .await
-                .map(|appended| appended.max(context.offload.lock().caught_up));
-            overview.lag_seconds =
-                since.map_or(0, |since| now.since(since).as_secs()).max(overview.lag_seconds);
-            let chain = partition.chain.read();
-            let warm = chain.ledgers.values().filter(|ledger| ledger.is_warm);
+            let (oldest_due, chain) = (partition.oldest_due(end).await, partition.chain.read());
+            let (warm, waiting) = (
+                chain.ledgers.values().filter(|ledger| ledger.is_warm),
+                chain.bytes_in(end..Position::END),
+            );
             warm_bytes += warm.map(|ledger| ledger.summary.bytes).sum::<u64>();
             cold_bytes += chain.bytes_in(Position::START..end);
-            overview.lag_bytes += if is_on { chain.bytes_in(end..Position::END) } else { 0 };
+            waiting_bytes += waiting;
+            if let Some(appended) = oldest_due {
+                lag_bytes += waiting.saturating_sub(kept);
+                // What a threshold has kept back has not been due for as long as it is old.
+                lag_seconds = now
+                    .since(appended.max(context.offload.lock().caught_up))
+                    .as_secs()
+                    .max(lag_seconds);
+            }
         }
         let errors = [context.offload_error.lock().clone(), context.upkeep_error.lock().clone()];
         Overview {
@@ -117,7 +126,9 @@ impl Topic {
             problems: errors.into_iter().flatten().collect(),
             counters: self.counters(),
             table: context.cold().table().stats(),
-            ..overview
+            waiting_bytes: Some(waiting_bytes),
+            lag_bytes: Some(lag_bytes),
+            lag_seconds: Some(lag_seconds),
         }
     }
 }

@@ -1,0 +1,103 @@
+"""The console, in headless Chromium."""
+
+import re
+
+from playwright.sync_api import expect
+
+from interop.harness.attached import Attached
+from interop.tests.browser import console_of
+from interop.tests.commands import numbered, produce
+from interop.tests.credentials import guard_flags, token
+from interop.tests.support import record, send_avro
+
+MARKUP = '<img src=x onerror="alert(1)">'
+
+
+def ask(page, query):
+    page.get_by_label("SQL").fill(query)
+    page.get_by_role("button", name="Run").click()
+    return page.locator("#answer")
+
+
+def test_a_topic_is_seen_to_move_to_the_lake(own_server):
+    server = own_server
+    with console_of(server) as page:
+        expect(page.locator("#topics")).to_contain_text("No topic")
+        server.command("topics", "create", "t")
+        server.command("topics", "pause-offload", "t")
+        send_avro(server.client(), "t", record(n="long"), *[{"n": 2**62 + n} for n in range(30)])
+        send_avro(server.client(), "t", record(n="long", s=["null", "string"]), b"\x80")
+        page.get_by_role("link", name="t", exact=True).click()
+        row, ledgers = page.locator("#topics tr").nth(1), page.locator(".ledger")
+        expect(row).to_contain_text("paused")
+        expect(ledgers).to_have_count(2)
+        expect(ledgers.first).to_have_attribute("title", re.compile("25 entries.*; 0 in the table; in the"))
+
+        server.command("topics", "resume-offload", "t")
+        expect(row).to_contain_text(re.compile("31nonein the lake"))
+        expect(ledgers.first).to_have_attribute("title", re.compile("25 in the table; in the bookie"))
+        server.make_cold("t")
+        expect(ledgers.last).to_have_attribute("title", re.compile("6 in the table; released"))
+
+        expect(page.locator("#schemas summary")).to_have_text(["Version 1, AVRO", "Version 0, AVRO"])
+        expect(page.locator("#columns")).to_contain_text(re.compile("nInt64sUtf8"))
+        expect(page.locator("#undecoded tr")).to_have_count(2)
+        expect(page.locator("#undecoded td").last).to_have_text("80")
+        expect(page.locator("#policies")).to_contain_text("every 0.2 s, or at 64.0 MiB")
+        expect(page.locator("#chart svg")).not_to_have_attribute("aria-label", re.compile("most 1$"))
+        expect(ask(page, "SELECT max(n) FROM t").locator("td")).to_have_text(str(2**62 + 29))
+        expect(ask(page, "SELECT nothing FROM t")).to_contain_text("No field named nothing")
+        expect(ask(page, "SELECT * FROM range(100000)").locator("tr")).to_have_count(1001)
+
+        server.kill()
+        expect(page.get_by_role("alert")).to_have_text("The server cannot be reached.")
+        server.start()
+        expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_users_text_stays_text(own_server):
+    name = "<b>\"a'+ %41#?é"
+    value = f'{MARKUP},"\n'
+    definition = record(s="string") | {"doc": MARKUP}
+    send_avro(own_server.client(), name, definition, {"s": value})
+    with console_of(own_server) as page:
+        page.get_by_role("link", name=name).click()
+        expect(page.locator("#chosen")).to_have_text(name)
+        expect(page.locator("#undecoded")).to_have_text("None.")
+        page.get_by_role("button", name="Run").click()
+        assert page.locator("#answer td").nth(5).text_content() == value
+        assert page.locator("main img, main b").count() == 0
+
+
+def test_a_token_shows_only_what_its_role_may_consume(own_server, tmp_path):
+    server = own_server
+    server.command("namespaces", "create", "public/own")
+    server.command("namespaces", "grant-permission", "public/own", "-r", "reader", "-a", "consume")
+    for topic in ["public/own/mine", "theirs"]:
+        produce(server, topic, "--value", "x")
+    server.stop()
+    server.start(*guard_flags(tmp_path))
+    with console_of(server) as page:
+        for credential in ["wrong", token("reader")]:
+            expect(page.locator("#content")).to_be_hidden()
+            page.get_by_label("Token").fill(credential)
+            page.get_by_role("button", name="Sign in").click()
+        expect(page.locator("#topics a")).to_have_text(["public/own/mine"])
+
+        def status(path, role=None):
+            headers = {"Authorization": f"Bearer {token(role)}"} if role else {}
+            return page.request.get(server.admin_url + path, headers=headers).status
+
+        assert [status("/metrics", role) for role in [None, "reader", "root"]] == [401, 403, 200]
+        assert status("/lakebed/v1/persistent/public/default/theirs/overview", "reader") == 403
+        assert status("/lakebed/v1/persistent/public/own/mine/overview", "reader") == 200
+        assert status("/health") == 200
+
+
+def test_an_attached_process_has_it_too(broker, tmp_path):
+    produce(broker, "shown", input=numbered(10))
+    with Attached(tmp_path / "a", broker, "shown") as process, console_of(process) as page:
+        page.get_by_role("link", name="shown").click()
+        expect(page.locator("#topics")).to_contain_text("10nonein the lake")
+        expect(page.locator("#schemas")).to_contain_text("nlong")
+        expect(page.locator("#columns")).to_contain_text("nInt64")
