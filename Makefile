@@ -19,6 +19,7 @@ MAVEN := mvn --quiet --batch-mode -f pulsar-plugin/pom.xml
 .NOTPARALLEL:
 
 demo: build
+	mkdir -p dist && python -m interop.harness.flights > dist/flights.csv
 	python -m interop.demo
 
 dist: setup

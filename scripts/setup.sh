@@ -90,8 +90,17 @@ install_python_packages() {
 
 # conda-forge has what Debian lacks: MinIO, and on Debian 12 a Go that is new enough.
 install_from_conda_forge() {
-    has micromamba || fail "install micromamba, or else what conda-forge calls ${*:2}"
-    micromamba create --quiet -y -p "$cache/$1" -c conda-forge "${@:2}"
+    has micromamba || fail "install micromamba, or else what conda-forge calls $2"
+    micromamba create --quiet -y -p "$cache/$1" -c conda-forge "$2"
+}
+
+# Installing the package would start a Prometheus.
+unpack_promtool() {
+    has apt-get || fail "install promtool, which comes with Prometheus"
+    mkdir -p "$cache/checkers/bin"
+    (cd "$cache/checkers" && apt-get download -qq prometheus &&
+        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x -C bin --strip-components 3 ./usr/bin/promtool &&
+        rm prometheus_*.deb)
 }
 
 mkdir -p "$cache"
@@ -111,5 +120,6 @@ if [ "$wanted" = peers ]; then
 fi
 if [ "$wanted" = checkers ]; then
     install_python_packages requirements-checkers.txt
-    { has promtool && has docker-compose; } || install_from_conda_forge checkers prometheus docker-compose
+    has docker-compose || install_from_conda_forge checkers docker-compose
+    has promtool || unpack_promtool
 fi

@@ -89,7 +89,10 @@ def latency(report: Report, folder: Path) -> None:
         cases: dict[str, tuple[str, Callable[[], object]]] = {
             "alone": ("public/warm/t", lambda: time.sleep(0.1)),
             "with offload": ("t", lambda: time.sleep(0.1)),
-            "with a cold replay": ("public/warm/t", lambda: replays.append(reader.read("history", history))),
+            "with a cold replay": (
+                "public/warm/t",
+                lambda: replays.append(reader.read("history", history)),
+            ),
             "with a heavy query": ("public/warm/t", lambda: server.sql(HEAVY_QUERY)),
         }
         samples: dict[str, list[list[float]]] = {name: [] for name in cases}

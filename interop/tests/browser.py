@@ -17,8 +17,12 @@ def console_of(server):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = browser.new_page(viewport={"width": 1280, "height": 900}, ignore_https_errors=True)
         page.on("pageerror", faults.append)
-        page.on("request", lambda each: each.url.startswith(server.admin_url) or faults.append(each))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page.on(
+            "request", lambda each: each.url.startswith(server.admin_url) or faults.append(each)
+        )
+        page.on(
+            "console", lambda line: "Content Security" in line.text and faults.append(line.text)
+        )
         page.goto(server.admin_url)
         yield page
         browser.close()

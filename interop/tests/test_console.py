@@ -31,20 +31,28 @@ def test_a_topic_is_seen_to_move_to_the_lake(own_server):
         row, ledgers = page.locator("#topics tr").nth(1), page.locator(".ledger")
         expect(row).to_contain_text("paused")
         expect(ledgers).to_have_count(2)
-        expect(ledgers.first).to_have_attribute("title", re.compile("25 entries.*; 0 in the table; in the"))
+        expect(ledgers.first).to_have_attribute(
+            "title", re.compile("25 entries.*; 0 in the table; in the")
+        )
 
         server.command("topics", "resume-offload", "t")
         expect(row).to_contain_text(re.compile("31nonein the lake"))
-        expect(ledgers.first).to_have_attribute("title", re.compile("25 in the table; in the bookie"))
+        expect(ledgers.first).to_have_attribute(
+            "title", re.compile("25 in the table; in the bookie")
+        )
         server.make_cold("t")
         expect(ledgers.last).to_have_attribute("title", re.compile("6 in the table; released"))
 
-        expect(page.locator("#schemas summary")).to_have_text(["Version 1, AVRO", "Version 0, AVRO"])
+        expect(page.locator("#schemas summary")).to_have_text(
+            ["Version 1, AVRO", "Version 0, AVRO"]
+        )
         expect(page.locator("#columns")).to_contain_text(re.compile("nInt64sUtf8"))
         expect(page.locator("#undecoded tr")).to_have_count(2)
         expect(page.locator("#undecoded td").last).to_have_text("80")
         expect(page.locator("#policies")).to_contain_text("every 0.2 s, or at 64.0 MiB")
-        expect(page.locator("#chart svg")).not_to_have_attribute("aria-label", re.compile("most 1$"))
+        expect(page.locator("#chart svg")).not_to_have_attribute(
+            "aria-label", re.compile("most 1$")
+        )
         expect(ask(page, "SELECT max(n) FROM t").locator("td")).to_have_text(str(2**62 + 29))
         expect(ask(page, "SELECT nothing FROM t")).to_contain_text("No field named nothing")
         expect(ask(page, "SELECT * FROM range(100000)").locator("tr")).to_have_count(1001)

@@ -5,7 +5,6 @@ import json
 import time
 from datetime import UTC, datetime
 
-import pulsar
 import pytest
 
 from interop.harness.messages import encoded, read_all, send_all
@@ -80,7 +79,10 @@ def test_it_begins_at_an_id_or_a_time(target, topic):
     messages = consume(target, topic)
     assert [each["value"] for each in messages] == [*map(str, range(5000)), "late"]
     assert consume(target, topic, "--from", messages[4983]["id"]) == messages[4983:]
-    assert consume(target, topic, "--from", messages[15]["id"].rsplit(":", 2)[0], "-n", "2") == messages[10:12]
+    assert (
+        consume(target, topic, "--from", messages[15]["id"].rsplit(":", 2)[0], "-n", "2")
+        == messages[10:12]
+    )
     assert values(target, topic, "--from", between) == ["late"]
     for beyond in ["latest", "2999-01-01T00:00:00Z", f"{2**62}:0"]:
         assert values(target, topic, "--from", beyond) == []
@@ -137,4 +139,7 @@ def test_an_id_names_its_partition(server, client, topic):
         client.create_producer(f"{topic}-partition-{index}").send(b"%d" % index)
     second = max(consume(server, topic), key=lambda message: message["value"])
     assert consume(server, topic, "--from", second["id"]) == [second]
-    assert "must name a partition" in run("consume", topic, "--from", "1:1", "--url", server.url).stderr
+    assert (
+        "must name a partition"
+        in run("consume", topic, "--from", "1:1", "--url", server.url).stderr
+    )

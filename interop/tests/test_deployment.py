@@ -65,7 +65,9 @@ def test_prometheus_takes_the_metrics_the_alerts_and_the_panels(server, tmp_path
         {"record": f"panel_{n}", "expr": query.replace("$__rate_interval", "1m")}
         for n, query in enumerate(QUERIES)
     ]
-    (panels := tmp_path / "panels.yaml").write_text(yaml.dump({"groups": [{"name": "p", "rules": rules}]}))
+    (panels := tmp_path / "panels.yaml").write_text(
+        yaml.dump({"groups": [{"name": "p", "rules": rules}]})
+    )
     check("promtool", "check", "rules", DOCKER / "alerts.yaml", panels)
 
 

@@ -118,7 +118,12 @@ DOUBTS = {
         {"d": "2024-02-13"},
     ),
     "list": ('i,w\n"1,2",1.250\n', '"1.250"', ["--decimal-mark", "."], {"i": "1,2", "w": 1.25}),
-    "gap": ("a,,c\nx,y,z\n", "or line 2 may be", ["--header-line", "1"], {"a": "x", "c": "z", "column_2": "y"}),
+    "gap": (
+        "a,,c\nx,y,z\n",
+        "or line 2 may be",
+        ["--header-line", "1"],
+        {"a": "x", "c": "z", "column_2": "y"},
+    ),
     "one_column": ("s\na|b\n", "--delimiter", ["--delimiter", ","], {"s": "a|b"}),
     "twice": (
         "a b,a-b\n1,2\n",
@@ -179,6 +184,13 @@ def test_what_a_number_would_spoil_stays_text(server, topic, save):
     assert list(values(server, topic)[0].values()) == text.splitlines()[1].split(",")
 
 
+def test_what_a_spreadsheet_has_disguised_is_warned_of(server, topic, save):
+    text = "Ship date,price,n\n45322,$1.5,45322\nTotal,$1.5,45322\n"
+    warnings = produce(server, topic, save(text))["warnings"]
+    assert 'line 2: "45322" is read as a number' in warnings and '"n"' not in warnings
+    assert 'line 2: "$1.5" has a unit' in warnings and "line 3: this looks like a row of totals" in warnings
+
+
 def test_no_doubt_is_settled_by_a_guess_or_by_another_file(server, topic, save):
     us, uk = save("d,zip\n1/31/2024,90210\n", "us"), save("d\n01/02/2024\n", "uk")
     assert 'uk: line 2: "01/02/2024" may have' in refusal(server, topic, us, uk)
@@ -228,7 +240,9 @@ def test_a_later_file_takes_the_topics_types_and_adds_its_columns(server, topic,
 def test_an_avro_file_is_sent_in_its_own_bytes(server, client, topic, save, codec):
     tags = {"type": "map", "values": ["null", "double"]}
     definition = record(id="long", tags=tags, next=["null", "R"])
-    rows = [{"id": n, "tags": dict.fromkeys("zyxw"[: n % 5], 0.5), "next": None} for n in range(300)]
+    rows = [
+        {"id": n, "tags": dict.fromkeys("zyxw"[: n % 5], 0.5), "next": None} for n in range(300)
+    ]
     rows[1]["next"] = rows[0]
     fastavro.writer(out := io.BytesIO(), definition, rows, codec=codec, sync_interval=500)
     produce(server, topic, save(out.getvalue()), "--key-field", "id")

@@ -25,7 +25,9 @@ def test_metrics_follow_a_topic_through_its_tiers(own_server):
     server.client().create_producer(name).send(b"x")
     server.wait_until_offloaded("t")
     found = metrics(server)
-    counts = [found[f"{name}_total t"] for name in ["messages_in", "rows", "raw_rows", "undecoded_rows"]]
+    counts = [
+        found[f"{name}_total t"] for name in ["messages_in", "rows", "raw_rows", "undecoded_rows"]
+    ]
     assert counts == [4, 4, 2, 1] and found[f"messages_in_total {name}"] == 1
     assert found["commits_total t"] == sum(c["operation"] == "WRITE" for c in server.history("t"))
     assert found["warm_bytes t"] == found["cold_bytes t"] > 0 == found["offload_lag_bytes t"]
@@ -36,7 +38,11 @@ def test_metrics_follow_a_topic_through_its_tiers(own_server):
     server.command("storage", "gc")
     assert len(read_all(server.client(), "t")) == 4
     found = metrics(server)
-    assert (found["warm_bytes t"], found["table_rows t"], found["messages_out_total t"]) == (0, 4, 4)
+    assert (found["warm_bytes t"], found["table_rows t"], found["messages_out_total t"]) == (
+        0,
+        4,
+        4,
+    )
     assert found["cache_misses_total window"] > 0 and found["cache_misses_total block"] > 0
 
 
@@ -93,9 +99,13 @@ def test_an_attached_process_has_metrics(broker, tmp_path):
         produce(broker, "measured", input=numbered(5))
         wait_for(lambda: metrics(process).get("offload_lag_seconds measured", 0) >= 2, "the lag")
         found = metrics(process)
-        assert found["offload_lag_bytes measured"] > 0 and found["offload_lag_seconds measured"] < 60
+        assert (
+            found["offload_lag_bytes measured"] > 0 and found["offload_lag_seconds measured"] < 60
+        )
         assert process.request("GET", "/health")[0] == 200
-        details = process.request("GET", "/lakebed/v1/persistent/public/default/measured/overview")[1]
+        details = process.request("GET", "/lakebed/v1/persistent/public/default/measured/overview")[
+            1
+        ]
         assert [schema["type"] for schema in details["schemas"]] == ["AVRO"]
 
 
@@ -136,16 +146,23 @@ def test_a_json_log_is_json_to_its_last_line(tmp_path):
 
 def test_config_prints_each_setting_with_its_source(tmp_path):
     (file := tmp_path / "a.toml").write_text('memory = "2G"\nlake = "x"\nledger_dir = ["a", "b"]')
-    variables = os.environ | {"LAKEBED_LAKE": "s3://b/é\"", "LAKEBED_ATTACH_TOKEN": "hidden"}
+    variables = os.environ | {"LAKEBED_LAKE": 's3://b/é"', "LAKEBED_ATTACH_TOKEN": "hidden"}
     flags = ["config", "--config", file, "--codec", "snappy"]
     settings = json.loads(run(*flags, "--format", "json", env=variables).stdout)
     found = {key: (each["value"], each["source"]) for key, each in settings.items()}
     assert (found["memory"], found["codec"]) == (("2G", "file"), ("snappy", "flag"))
     assert (found["lake"], found["ledger_dir"]) == (('s3://b/é"', "variable"), (["a", "b"], "file"))
-    assert (found["commit_interval"], found["http"]) == (("10s", "default"), ("127.0.0.1:8080", "default"))
+    assert (found["commit_interval"], found["http"]) == (
+        ("10s", "default"),
+        ("127.0.0.1:8080", "default"),
+    )
     for line in run("serve", "--help").stdout.splitlines():
         flag = line.strip().split(" ")[0].removeprefix("--")
-        assert not line.strip().startswith("--") or flag.replace("-", "_") in {*found, "config", "format"}
+        assert not line.strip().startswith("--") or flag.replace("-", "_") in {
+            *found,
+            "config",
+            "format",
+        }
 
     cluster = ["--attach", "pulsar://b", "--topics", ".*", "--attach-admin", "http://u:secret@b"]
     assert "http://u:hidden@b" in run("config", *cluster).stdout
@@ -190,20 +207,32 @@ def test_each_report_has_a_json_form_and_minds_a_closed_pipe(server):
     commands += [["topics", "ddl", "t", "--for", "spark"], ["topics", "list", "public/default"]]
     commands += [["tenants", "list"], ["namespaces", "list", "public"], ["verify", "t"], ["config"]]
     commands += [["storage", verb] for verb in ["status", "gc", "stats", "check"]]
-    commands += [["sql", "SELECT * FROM t"], ["consume", "t", "--no-follow"], ["completions", "zsh"]]
+    commands += [
+        ["sql", "SELECT * FROM t"],
+        ["consume", "t", "--no-follow"],
+        ["completions", "zsh"],
+    ]
     places = {"ADMIN_URL": server.admin_url, "URL": server.url, "DATA_DIR": str(server.data_dir)}
     variables = os.environ | {f"LAKEBED_{name}": place for name, place in places.items()}
     for command in commands:
         done = run(*command, "--format", "json", env=variables)
-        assert done.returncode == 0 and [json.loads(line) for line in done.stdout.splitlines()], done
+        assert done.returncode == 0 and [json.loads(line) for line in done.stdout.splitlines()], (
+            done
+        )
         reading, writing = os.pipe()
         os.close(reading)
-        done = subprocess.run([binary(), *command], stdout=writing, stderr=subprocess.PIPE, env=variables)
+        done = subprocess.run(
+            [binary(), *command], stdout=writing, stderr=subprocess.PIPE, env=variables
+        )
         os.close(writing)
         assert done.returncode == 0 and b"error" not in done.stderr, done
 
 
 def test_bash_completes_a_command():
     script = run("completions", "bash").stdout
-    script += 'COMP_WORDS=(lakebed topics pause); COMP_CWORD=2; _lakebed lakebed pause topics; echo "${COMPREPLY[@]}"'
-    assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout == "pause-offload\n"
+    script += 'COMP_WORDS=(lakebed topics pause); COMP_CWORD=2;'
+    script += ' _lakebed lakebed pause topics; echo "${COMPREPLY[@]}"'
+    assert (
+        subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout
+        == "pause-offload\n"
+    )

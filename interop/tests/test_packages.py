@@ -12,7 +12,7 @@ from interop.harness.server import Server, binary, run
 from interop.tests.browser import console_of
 
 ROOT = Path(__file__).parents[2]
-QUERY = "SELECT carrier, count(*) AS n, count(dep_time) AS left FROM flights GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
+QUERY = "SELECT carrier, count(*), count(dep_time) FROM flights GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
 
 
 def check_main_job(program, folder, monkeypatch, rows, answer):
@@ -41,13 +41,24 @@ def test_a_package_of_make_dist(tmp_path, monkeypatch, kind):
     package = max((ROOT / "dist").glob(f"*.{kind}"), key=os.path.getmtime)
     unpack = ["dpkg-deb", "-x", package, "."] if kind == "deb" else ["tar", "-xf", package]
     subprocess.run(unpack, cwd=tmp_path, check=True)
-    [program] = [path for path in tmp_path.rglob("lakebed") if path.is_file() and os.access(path, os.X_OK)]
+    [program] = [
+        path for path in tmp_path.rglob("lakebed") if path.is_file() and os.access(path, os.X_OK)
+    ]
     check_main_job(program, tmp_path, monkeypatch, *expected(336_776))
 
 
 @pytest.mark.full
 @pytest.mark.timeout(3600)
 def test_cargo_install_from_git(tmp_path, monkeypatch):
-    install = ["cargo", "install", "--locked", "--git", ROOT.as_uri(), "--root", tmp_path, "lakebed"]
+    install = [
+        "cargo",
+        "install",
+        "--locked",
+        "--git",
+        ROOT.as_uri(),
+        "--root",
+        tmp_path,
+        "lakebed",
+    ]
     subprocess.run(install, cwd=tmp_path, check=True)
     check_main_job(tmp_path / "bin/lakebed", tmp_path, monkeypatch, *expected(336_776))

@@ -151,7 +151,12 @@ def test_it_outlasts_a_crash_and_an_unload_but_not_its_timeout(own_server, broke
     ]:
         with running(target, "produce", "upset") as process:
             print(numbered(5), end="", file=process.stdin, flush=True)
-            wait_for(lambda t=target: run("consume", "upset", "-n1", "--no-follow", "--url", t.url).stdout, "a send")
+            wait_for(
+                lambda t=target: (
+                    run("consume", "upset", "-n1", "--no-follow", "--url", t.url).stdout
+                ),
+                "a send",
+            )
             upset()
             process.communicate(numbered(5, 5))
         assert process.returncode == 0
@@ -202,11 +207,15 @@ def test_explain_prints_flags_that_it_takes_and_sends_nothing(server, topic):
     assert text.startswith("Schema: record\n  text  string\n")
     assert produce(server, topic, "--explain", *text.split(":\n")[-1].split(), input=row) == plan
     produce(server, "not_made", "--explain", input=row)
-    assert values(server, topic) == [] and "not_made" not in server.command("topics", "list", "public/default")
+    assert values(server, topic) == [] and "not_made" not in server.command(
+        "topics", "list", "public/default"
+    )
 
 
 def test_mistakes_are_named(server, topic):
-    assert "no field \"x\", but only n, k" in refusal(server, topic, "--key-field", "x", input=numbered(1))
+    assert 'no field "x", but only n, k' in refusal(
+        server, topic, "--key-field", "x", input=numbered(1)
+    )
     assert "no partition 1" in refusal(server, topic, "--partition", "1", input=numbered(1))
     assert "missing.csv: No such file" in refusal(server, topic, "missing.csv")
     error = refusal(server, topic, input=numbered(2) + json.dumps({"k": "x" * (6 << 20)}))

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::cell::{Cell, Origin, field_name};
-use super::spelling::{Clue, Example, Place, READINGS, Spelling};
+use super::spelling::{Clue, Disguise, Example, Place, READINGS, Spelling};
 use super::times::Moment;
 use super::{numbers, times};
 use crate::Result;
@@ -46,6 +46,7 @@ pub(super) struct Column {
     /// Whether it has a time that nanoseconds cannot reach.
     has_far_time: bool,
     null_word: Option<Example>,
+    first: Option<(Example, Option<Disguise>)>,
     item: Option<Box<Column>>,
     members: Vec<(String, Column)>,
     indexes: HashMap<String, usize>,
@@ -165,6 +166,7 @@ impl Column {
                 [(Kind::Record, 0); 2]
             }
         };
+        self.first.get_or_insert_with(|| (example(), Disguise::of(cell.text())));
         match found.map(|(kind, _)| kind) {
             [Kind::Text, Kind::Text] => self.untyped += 1,
             _ => self.typed += 1,
@@ -236,6 +238,9 @@ impl Column {
         let reading = if is_time { spelling.is_day_first } else { spelling.has_decimal_comma };
         let reading = reading.unwrap_or(self.kinds[0].0 == Kind::Text);
         let (kind, cause) = &self.kinds[usize::from(reading)];
+        if let Some((first, Some(disguise))) = &self.first {
+            warnings.extend(disguise.warning(name).map(|warning| first.says(&warning)));
+        }
         match (kind, &self.item) {
             (Kind::Long | Kind::WideLong, _) => json!("long"),
             (Kind::Double, _) => json!("double"),

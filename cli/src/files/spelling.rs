@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::numbers;
 use crate::Result;
 
 /// Whether a comma is the decimal mark, and whether the day comes first.
@@ -102,4 +103,34 @@ pub(super) fn read_one_way<T: PartialEq>(
         },
         &read,
     )
+}
+
+/// What a spreadsheet may have made of a column. It is read as it is written, with a warning.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Disguise {
+    SerialDate,
+    Amount,
+}
+
+impl Disguise {
+    pub(super) fn of(text: &str) -> Option<Self> {
+        /// The days from 1900 to the years 1954 and 2064.
+        const SERIAL_DATES: std::ops::Range<f64> = 20_000.0..60_000.0;
+        let bare = text.trim_matches(['$', '€', '£', '¥', '%']);
+        if bare != text {
+            return read_one_way(None, |comma| numbers::plain(bare.trim(), comma).map(drop)).map(|()| Self::Amount);
+        }
+        text.parse().is_ok_and(|days| SERIAL_DATES.contains(&days)).then_some(Self::SerialDate)
+    }
+
+    pub(super) fn warning(self, column: &str) -> Option<String> {
+        let words = column.to_lowercase();
+        let is_a_date = words.split(|c: char| !c.is_alphabetic()).any(|word| ["date", "day"].contains(&word));
+        match self {
+            Self::SerialDate => is_a_date.then(|| {
+                format!("is read as a number; if the column {column:?} has a spreadsheet's dates, save them as text")
+            }),
+            Self::Amount => Some(format!("has a unit, so the column {column:?} is text")),
+        }
+    }
 }
