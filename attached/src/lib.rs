@@ -6,8 +6,10 @@
 mod attached;
 mod cluster;
 mod controls;
+mod detach;
 mod discovery;
 mod error;
+mod hazards;
 mod intake;
 mod ledgers;
 mod notes;
@@ -20,9 +22,10 @@ pub use attached::{Attached, History, Status};
 pub use cluster::{
     Access, Client, Credentials, OAuth2, Producer, Reader, Reading, Secret, ServiceUrl,
 };
+pub use detach::detach;
 pub use error::{Error, Result};
 pub use ledgers::{LedgerName, Ledgers};
 pub use pattern::TopicPattern;
 pub use shared::{Settings, Start};
-pub use survey::{Survey, detach, dry_run};
+pub use survey::{Survey, dry_run};
 pub use topic::{PartitionStatus, TopicStatus};

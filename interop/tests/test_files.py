@@ -188,7 +188,10 @@ def test_what_a_spreadsheet_has_disguised_is_warned_of(server, topic, save):
     text = "Ship date,price,n\n45322,$1.5,45322\nTotal,$1.5,45322\n"
     warnings = produce(server, topic, save(text))["warnings"]
     assert 'line 2: "45322" is read as a number' in warnings and '"n"' not in warnings
-    assert 'line 2: "$1.5" has a unit' in warnings and "line 3: this looks like a row of totals" in warnings
+    assert (
+        'line 2: "$1.5" has a unit' in warnings
+        and "line 3: this looks like a row of totals" in warnings
+    )
 
 
 def test_no_doubt_is_settled_by_a_guess_or_by_another_file(server, topic, save):

@@ -9,6 +9,9 @@ a second table, and paused. `attached-v1` is the lake of a cluster that no longe
 
 `messaging-v1` is a lake with rights, and a topic that is compacted and deduplicated, has had two
 exclusive producers, and has a subscription with gaps.
+
+`catalog-v1` is a lake with a schema that has no topic yet, a topic whose schemas were deleted by
+force, and a deleted topic whose table is still to go.
 """
 
 import hashlib
@@ -22,7 +25,7 @@ import pytest
 
 from interop.harness.attached import Attached
 from interop.harness.messages import drain, read_all
-from interop.harness.server import Server
+from interop.harness.server import Server, wait_for
 
 GOLDEN = Path(__file__).parents[2] / "testdata/golden"
 
@@ -101,3 +104,16 @@ def test_version_1_of_subscriptions_producers_and_compaction(tmp_path):
         assert server.admin("GET", "persistent/public/default/t/stats")["topicEpoch"] == 1
         assert server.admin("GET", "namespaces/public/default/permissions") == {"r": ["consume"]}
         assert server.admin("GET", "tenants/acme")["adminRoles"] == ["owner"]
+
+
+def test_version_1_of_reservations_eras_and_deletions(tmp_path):
+    shutil.copytree(GOLDEN / "catalog-v1", tmp_path, dirs_exist_ok=True)
+    with Server(tmp_path, "--restore") as server:
+        assert server.admin("GET", "schemas/public/default/reserved/schema")["type"] == "STRING"
+        latest = server.admin("GET", "schemas/public/default/eras/schema")
+        assert (latest["version"], json.loads(latest["data"])["fields"][0]["name"]) == (0, "s")
+        assert [message.data for message in read_all(server.client(), "eras")] == [
+            b"\x02",
+            b"\x02x",
+        ]
+        wait_for(lambda: not any(server.table_path("doomed").rglob("*.*")), "the table's deletion")

@@ -230,7 +230,7 @@ def test_each_report_has_a_json_form_and_minds_a_closed_pipe(server):
 
 def test_bash_completes_a_command():
     script = run("completions", "bash").stdout
-    script += 'COMP_WORDS=(lakebed topics pause); COMP_CWORD=2;'
+    script += "COMP_WORDS=(lakebed topics pause); COMP_CWORD=2;"
     script += ' _lakebed lakebed pause topics; echo "${COMPREPLY[@]}"'
     assert (
         subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout

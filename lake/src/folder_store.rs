@@ -24,7 +24,7 @@ pub(crate) const STORE: &str = "folder";
 const UNFINISHED: &str = ".unfinished";
 
 #[derive(Clone, Debug)]
-pub struct FolderStore {
+pub(crate) struct FolderStore {
     platform: Platform,
     root: Arc<PathBuf>,
     /// After that, a name that can be seen may still be lost, and a later sync would not tell.
@@ -32,7 +32,7 @@ pub struct FolderStore {
 }
 
 impl FolderStore {
-    pub fn new(platform: Platform, root: PathBuf) -> Self {
+    pub(crate) fn new(platform: Platform, root: PathBuf) -> Self {
         Self { platform, root: Arc::new(root), folder_sync_failed: Arc::default() }
     }
 

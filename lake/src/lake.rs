@@ -8,7 +8,8 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use url::Url;
 
-use crate::{Catalog, Error, FolderStore, Result};
+use crate::folder_store::FolderStore;
+use crate::{Catalog, Error, Result};
 
 /// Callers back off and try again themselves, and can show the error meanwhile.
 const FEW_RETRIES: [(&str, &str); 2] = [("max_retries", "2"), ("retry_timeout", "30s")];

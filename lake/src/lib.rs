@@ -24,7 +24,6 @@ pub use catalog::{Catalog, Claim};
 pub use data_file::{EncodedFile, FileSeries, UploadedFile};
 pub use deletion_vector::DeletionVector;
 pub use error::{Error, Result};
-pub use folder_store::FolderStore;
 pub use lake::Lake;
 pub use metered_store::{Meter, Usage};
 pub use paths::escape;

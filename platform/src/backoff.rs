@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use crate::Clock;
+
 /// Waits that double from a second to half a minute, for work that is tried until it succeeds.
 #[derive(Debug, Default)]
 pub struct Backoff {
@@ -10,6 +12,15 @@ impl Backoff {
     /// In a row, counted up to six.
     pub fn failures(&self) -> u32 {
         self.failures
+    }
+
+    /// Sleeps for the next wait, or until `sooner`.
+    pub async fn wait(&mut self, clock: &dyn Clock, sooner: impl Future<Output = ()>) {
+        tokio::select! {
+            biased;
+            () = clock.sleep(self.next_wait()) => {}
+            () = sooner => {}
+        }
     }
 
     pub fn next_wait(&mut self) -> Duration {

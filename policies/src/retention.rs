@@ -16,7 +16,7 @@ pub struct Retention {
 pub struct InvalidRetention;
 
 impl Retention {
-    pub const UNLIMITED: Self = Self { minutes: -1, megabytes: -1 };
+    pub(crate) const UNLIMITED: Self = Self { minutes: -1, megabytes: -1 };
 
     pub fn new(minutes: i64, megabytes: i64) -> Result<Self, InvalidRetention> {
         let is_valid = (minutes == 0) == (megabytes == 0) && minutes.min(megabytes) >= -1;

@@ -15,7 +15,6 @@ pub mod field {
     pub const ORDERING_KEY: u32 = 7;
     pub const SEQUENCE_ID: u32 = 8;
     pub const NULL_VALUE: u32 = 9;
-    pub const NULL_KEY: u32 = 10;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,19 +29,18 @@ pub mod field {
     pub const UNCOMPRESSED_SIZE: u32 = 9;
     pub const BATCH_SIZE: u32 = 11;
     pub const EVENT_TIME: u32 = 12;
-    pub const ENCRYPTION_KEY: u32 = 13;
+    pub(crate) const ENCRYPTION_KEY: u32 = 13;
     pub const SCHEMA_VERSION: u32 = 16;
     pub const KEY_IS_BASE64: u32 = 17;
     pub const ORDERING_KEY: u32 = 18;
-    pub const DELIVER_AT: u32 = 19;
+    pub(crate) const DELIVER_AT: u32 = 19;
     pub const MARKER_TYPE: u32 = 20;
-    pub const TRANSACTION_ID: u32 = 22;
+    pub(crate) const TRANSACTION_ID: u32 = 22;
     pub const HIGHEST_SEQUENCE_ID: u32 = 24;
     pub const NULL_VALUE: u32 = 25;
-    pub const CHUNK_UUID: u32 = 26;
-    pub const CHUNK_COUNT: u32 = 27;
-    pub const CHUNK_ID: u32 = 29;
-    pub const NULL_KEY: u32 = 30;
+    pub(crate) const CHUNK_UUID: u32 = 26;
+    pub(crate) const CHUNK_COUNT: u32 = 27;
+    pub(crate) const CHUNK_ID: u32 = 29;
 }
 
 /// An entry with its id.

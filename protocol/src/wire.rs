@@ -5,12 +5,12 @@ use crate::Malformed;
 
 const MAX_GROUP_DEPTH: usize = 32;
 
-pub const VARINT: u8 = 0;
-pub const FIXED64: u8 = 1;
+const VARINT: u8 = 0;
+const FIXED64: u8 = 1;
 pub const BYTES: u8 = 2;
 pub const START_GROUP: u8 = 3;
 pub const END_GROUP: u8 = 4;
-pub const FIXED32: u8 = 5;
+const FIXED32: u8 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value<'a> {

@@ -41,7 +41,7 @@ impl TableReader {
     }
 
     /// For a table that another continues. Its own record of progress may have been erased.
-    pub fn ending_at(self, ends: BTreeMap<i32, Position>) -> Self {
+    pub(crate) fn ending_at(self, ends: BTreeMap<i32, Position>) -> Self {
         Self { ends: Some(ends.into()), ..self }
     }
 

@@ -53,11 +53,7 @@ pub(crate) async fn run(topic: Arc<Topic>) {
             (wake, backoff) = (next, Backoff::default());
             continue;
         }
-        tokio::select! {
-            biased;
-            () = clock.sleep(backoff.next_wait()) => {}
-            () = resumed => {}
-        }
+        backoff.wait(&**clock, resumed).await;
         (wake, tiering.next_round) = (clock.instant(), clock.instant());
     }
 }

@@ -9,9 +9,9 @@ use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use super::{Report, Schemas, Topic, open_tables};
+use crate::hazards::{self, Hazards};
 use crate::notes::TopicNotes;
 use crate::shared::Shared;
-use crate::survey::{self, Hazards};
 use crate::{Error, Result, Start};
 
 impl Topic {
@@ -49,7 +49,7 @@ impl Topic {
             Err(error) => return Err(error.into()),
         };
         let mut starts =
-            survey::starts(cluster, &name, &stats, start, shared.owner.attached).await?;
+            hazards::starts(cluster, &name, &stats, start, shared.owner.attached).await?;
         for (index, start) in &mut starts {
             if has_rows.contains(index) || !cold.earlier().is_empty() {
                 *start = Position::START;
@@ -62,7 +62,7 @@ impl Topic {
                 .iter()
                 .map(|(index, start)| (*index, cold.committed(*index).max(*start)))
                 .collect();
-            survey::check_quotas(
+            hazards::check_quotas(
                 cluster,
                 &name,
                 &backlogs,

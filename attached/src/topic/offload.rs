@@ -64,11 +64,7 @@ impl Topic {
                 (wake, backoff) = (next, Backoff::default());
                 continue;
             }
-            tokio::select! {
-                biased;
-                () = clock.sleep(backoff.next_wait()) => {}
-                () = resumed => {}
-            }
+            backoff.wait(&**clock, resumed).await;
             (wake, offload.next_round) = (clock.instant(), clock.instant());
         }
     }

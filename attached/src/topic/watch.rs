@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Topic;
 use super::status::{Job, Lag};
-use crate::survey::Hazards;
+use crate::hazards::Hazards;
 use crate::{Error, Result};
 
 const INTERVALS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(30);

@@ -46,7 +46,8 @@ impl Layout {
             (_, ..=1) => (0, usize::from(*delimiter == DELIMITERS[0])),
             usual => usual,
         };
-        let (delimiter, (rows, outcome)) = readings.into_iter().max_by_key(merit).ok_or("")?;
+        let (delimiter, (rows, outcome)) =
+            readings.into_iter().max_by_key(merit).ok_or("no delimiter has been tried")?;
         let layout = |header_line, names, title| Self { delimiter, header_line, names, title };
         if !flags.columns.is_empty() {
             let names = flags.columns.clone();

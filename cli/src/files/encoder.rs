@@ -133,7 +133,10 @@ impl Encoder {
         let is_doubtful = self.spelling.has_decimal_comma.and(self.spelling.is_day_first).is_none();
         let (quoted, name) = (cell.quoted(), type_name(schema));
         match put_scalar(&mut Vec::new(), schema, cell.text(), Origin::Csv, &lenient) {
-            Some(()) if numbers::plain(cell.text(), false).is_some() && numbers::is_a_code(cell.text()) => {
+            Some(())
+                if numbers::plain(cell.text(), false).is_some()
+                    && numbers::is_a_code(cell.text()) =>
+            {
                 format!(
                     "{quoted} would lose its first character as a {name}; a --schema allows that"
                 )

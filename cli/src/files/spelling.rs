@@ -118,14 +118,16 @@ impl Disguise {
         const SERIAL_DATES: std::ops::Range<f64> = 20_000.0..60_000.0;
         let bare = text.trim_matches(['$', '€', '£', '¥', '%']);
         if bare != text {
-            return read_one_way(None, |comma| numbers::plain(bare.trim(), comma).map(drop)).map(|()| Self::Amount);
+            return read_one_way(None, |comma| numbers::plain(bare.trim(), comma).map(drop))
+                .map(|()| Self::Amount);
         }
         text.parse().is_ok_and(|days| SERIAL_DATES.contains(&days)).then_some(Self::SerialDate)
     }
 
     pub(super) fn warning(self, column: &str) -> Option<String> {
         let words = column.to_lowercase();
-        let is_a_date = words.split(|c: char| !c.is_alphabetic()).any(|word| ["date", "day"].contains(&word));
+        let is_a_date =
+            words.split(|c: char| !c.is_alphabetic()).any(|word| ["date", "day"].contains(&word));
         match self {
             Self::SerialDate => is_a_date.then(|| {
                 format!("is read as a number; if the column {column:?} has a spreadsheet's dates, save them as text")

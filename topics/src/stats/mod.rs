@@ -19,7 +19,7 @@ use crate::subscription::{Attachment, Cursor, Subscription};
 use crate::{AccessMode, Partition};
 
 /// The names under which the offloader and compaction appear among a topic's subscriptions.
-pub const OFFLOAD_SUBSCRIPTION: &str = "__lakebed_offload";
+pub(crate) const OFFLOAD_SUBSCRIPTION: &str = "__lakebed_offload";
 pub const COMPACTION_SUBSCRIPTION: &str = "__compaction";
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
