@@ -127,6 +127,12 @@ def test_it_follows_through_a_restart_and_ends_quietly_on_a_closed_pipe(own_serv
         assert (process.wait(30), process.stderr.read()) == (0, "")
 
 
+def test_it_ends_where_all_has_expired(server, client, topic):
+    client.create_producer(topic).send(b"x")
+    server.command("topics", "set-retention", topic, "--time", "0", "--size", "0")
+    wait_for(lambda: values(server, topic) == [], "the expiry")
+
+
 def test_a_missing_topic_is_not_made(target):
     for _ in range(2):
         done = run("consume", "missing", "--url", target.url)

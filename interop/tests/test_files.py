@@ -174,6 +174,8 @@ def test_na_is_null_unless_it_is_quoted_or_null_says_otherwise(server, save):
     produce(server, "dashes", save("s,n\n-,-\n,1\nNA,\n"), "--null", "-")
     found = [tuple(row.values()) for row in values(server, "dashes")]
     assert found == [(None, None), ("", 1), ("NA", None)]
+    produce(server, "sentinel", save('n\n"-999"\n1\n'), "--null", "-999")
+    assert values(server, "sentinel") == [{"n": None}, {"n": 1}]
 
 
 def test_what_a_number_would_spoil_stays_text(server, topic, save):

@@ -96,7 +96,7 @@ impl Readers {
     fn is_before(&self, last: Position, is_passed: bool) -> bool {
         match (self.reading.first, self.reading.start) {
             (Some(first), _) => first <= last,
-            (None, Start::Earliest) => true,
+            (None, Start::Earliest) => !is_passed || self.reading.is_compacted,
             (None, Start::Latest) => false,
             (None, Start::Time(_)) => !is_passed,
         }

@@ -71,7 +71,8 @@ impl Encoder {
     ) -> Result<()> {
         let is_string = |branch: &Schema| matches!(branch, Schema::String);
         let rank = |branch: &Schema| match (branch, cell) {
-            (Schema::Null, Cell::Text(_, Origin::CsvTextOrNull)) => 2,
+            (Schema::Null, Cell::Text(_, Origin::CsvTextOrNull)) => 1,
+            (_, Cell::Text(_, Origin::CsvTextOrNull)) => 2 * usize::from(!is_string(branch)),
             (Schema::Null, _) if cell.is_null() => 0,
             (Schema::Null, _) => usize::MAX,
             (_, Cell::Text(_, Origin::JsonString)) => usize::from(!is_string(branch)),
