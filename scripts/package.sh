@@ -39,11 +39,11 @@ place docker/systemd/lakebed.toml etc/lakebed/lakebed.toml
 place LICENSE usr/share/doc/lakebed/copyright
 cp -R "$plain"/{*.md,docs,docker} "$root/usr/share/doc/lakebed"
 
+mkdir "$root/DEBIAN"
 touch "$stage/debian/control"
 libraries=$(cd "$stage" && dpkg-shlibdeps -O "$root/usr/bin/lakebed" | cut -d= -f2-)
 architecture=$(dpkg --print-architecture)
 size=$(du -sk "$root" | cut -f1)
-mkdir "$root/DEBIAN"
 echo /etc/lakebed/lakebed.toml >"$root/DEBIAN/conffiles"
 cat >"$root/DEBIAN/control" <<END
 Package: lakebed
