@@ -1,6 +1,7 @@
 # One standalone server. A lake has one owner, so do not raise the replicas.
 #
-# It needs the image, your bucket below, and two secrets:
+# It needs the image, your bucket below, and two secrets. docs/security.md makes the key, and a
+# token for the superuser ops.
 #   kubectl create secret generic lakebed-tokens --from-file=secret.key
 #   kubectl create secret generic lakebed-lake --from-env-file=aws.env
 apiVersion: v1
@@ -44,7 +45,7 @@ spec:
             - {name: LAKEBED_MEMORY, value: 1G}
             - {name: LAKEBED_LOG_FORMAT, value: json}
             - {name: LAKEBED_TOKEN_SECRET_KEY, value: /etc/lakebed/secret.key}
-            - {name: LAKEBED_SUPERUSER_ROLE, value: admin}
+            - {name: LAKEBED_SUPERUSER_ROLE, value: ops}
           envFrom:
             - secretRef: {name: lakebed-lake}
           ports:

@@ -41,6 +41,7 @@ install_system_packages() {
         has c++ || missing+=(g++)
         has_libclang || missing+=(libclang-dev)
         has_python || missing+=(python3-venv)
+        has dpkg-shlibdeps || ! has dpkg || missing+=(dpkg-dev)
         has_rust || has curl || missing+=(curl ca-certificates)
     fi
     if [ -n "$wanted" ]; then

@@ -118,6 +118,12 @@ DOUBTS = {
         {"d": "2024-02-13"},
     ),
     "list": ('i,w\n"1,2",1.250\n', '"1.250"', ["--decimal-mark", "."], {"i": "1,2", "w": 1.25}),
+    "both_marks": (
+        "w;p;v\n1,234;2,50;1.5\n",
+        '"1,234" may have thousands',
+        ["--decimal-mark", ","],
+        {"w": 1.234, "p": 2.5, "v": "1.5"},
+    ),
     "gap": (
         "a,,c\nx,y,z\n",
         "or line 2 may be",

@@ -51,6 +51,7 @@ def test_lag_is_of_what_is_due(own_server):
     for topic in ["paused", "kept"]:
         server.command("topics", "create", topic)
     server.command("topics", "pause-offload", "paused")
+    server.command("topics", "set-offload-threshold", "paused", "--size", "1G", "--time", "1s")
     server.command("topics", "set-offload-threshold", "kept", "--size", "1G")
     for topic in ["kept", "paused"]:
         server.client().create_producer(topic).send(b"x")

@@ -75,7 +75,7 @@ impl Spelling {
                 Clue::EitherNumber { has_comma } => {
                     let is_settled = match self.point_is_usual && !has_comma {
                         true => comma != Some(true),
-                        false => is_in_its_file(comma.map(Clue::Number)),
+                        false => numbers != [true; 2] && is_in_its_file(comma.map(Clue::Number)),
                     };
                     if is_settled {
                         continue;

@@ -20,7 +20,7 @@ use crate::{Error, Result, output};
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "CSV and JSON Lines")]
 pub(crate) struct TextFlags {
-    /// A cell that is null, unless it is quoted. May be repeated [default: NA, and an empty one]
+    /// A cell that is null, unless it is quoted in a text column. May be repeated [default: NA, and an empty one]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     null: Vec<String>,
     /// What parts the cells: a character, or tab [default: whichever of , ; | and tab suits]

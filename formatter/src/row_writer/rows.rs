@@ -15,6 +15,9 @@ use crate::{BoundSchema, Columns};
 
 /// Rows are handed on in batches of about this size, which are still in the cache when they are encoded.
 const BATCH_BYTES: usize = 2 << 20;
+/// Each column costs allocations in each batch, so a wide table has larger ones.
+const COLUMN_BYTES: usize = 32 << 10;
+const MAX_BATCH_BYTES: usize = 16 << 20;
 
 pub(super) type Output<'a> = &'a mut dyn FnMut(RecordBatch) -> Result<(), ArrowError>;
 
@@ -110,7 +113,8 @@ impl<'a> Rows<'a> {
         let needs_notes = row.content.schema.is_some() && row.content.raw.is_none();
         let notes = if needs_notes { &self.decoding.notes[..] } else { &[] };
         self.bytes += self.envelope.push(entry, row, notes)? + 8 * self.record.width();
-        if self.bytes >= BATCH_BYTES { self.flush() } else { Ok(()) }
+        let enough = (COLUMN_BYTES * self.record.width()).clamp(BATCH_BYTES, MAX_BATCH_BYTES);
+        if self.bytes >= enough { self.flush() } else { Ok(()) }
     }
 
     pub(super) fn flush(&mut self) -> Result<(), ArrowError> {

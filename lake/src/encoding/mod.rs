@@ -27,7 +27,7 @@ use route::Route;
 const ROW_GROUP_ROWS: usize = 256 << 10;
 const ROW_GROUP_BYTES: usize = 16 << 20;
 const ROW_GROUP_DECODED_BYTES: usize = 128 << 20;
-/// No limit is passed by much more than this.
+/// A column takes about this much at a time, so that no dictionary overflows by more.
 const SLICE_BYTES: usize = 1 << 20;
 
 pub(crate) struct ParquetFile {
@@ -76,7 +76,8 @@ impl ParquetFile {
 
     pub(crate) fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let (rows, bytes) = (batch.num_rows(), batch.get_array_memory_size());
-        let step = rows.div_ceil(bytes.div_ceil(SLICE_BYTES).max(1)).max(1);
+        let largest = batch.columns().iter().map(|array| array.get_array_memory_size()).max();
+        let step = rows.div_ceil(largest.unwrap_or(0).div_ceil(SLICE_BYTES).max(1)).max(1);
         (0..rows).step_by(step).try_for_each(|first| {
             let count = step.min(rows - first);
             self.write_slice(&batch.slice(first, count), bytes / rows * count)

@@ -93,8 +93,8 @@ impl Topic {
 
     pub(crate) async fn overview(&self) -> Overview {
         let (context, now) = (&self.context, self.context.shared.platform.clock.now());
-        let kept =
-            Policies::from(context.policies()).offload_threshold_bytes.unwrap_or(0).max(0) as u64;
+        let policies = context.policies();
+        let kept = Policies::from(policies).offload_threshold_bytes.unwrap_or(0).max(0) as u64;
         let [mut warm_bytes, mut cold_bytes, mut waiting_bytes, mut lag_bytes, mut lag_seconds] =
             [0; 5];
         for partition in self.partitions() {
@@ -108,7 +108,8 @@ impl Topic {
             cold_bytes += chain.bytes_in(Position::START..end);
             waiting_bytes += waiting;
             if let Some(appended) = oldest_due {
-                lag_bytes += waiting.saturating_sub(kept);
+                let is_due_by_age = policies.threshold.is_due(0, now.since(appended));
+                lag_bytes += if is_due_by_age { waiting } else { waiting.saturating_sub(kept) };
                 // What a threshold has kept back has not been due for as long as it is old.
                 lag_seconds = now
                     .since(appended.max(context.offload.lock().caught_up))
