@@ -149,13 +149,13 @@ impl Sending {
 
     async fn send(&mut self, schema: Option<Schema>, mut feed: Feed) -> Result<()> {
         let flags = &self.flags;
+        let properties = flags.interceptors.properties();
+        let overhead = entries::overhead(&properties);
+        let size = feed.usual_size().await? + overhead;
         let partitions = match self.client.partitions(&flags.topic, !flags.explain).await {
             Err(Error::NotFound(_)) if flags.explain => vec![flags.topic.clone()],
             partitions => partitions?,
         };
-        let properties = flags.interceptors.properties();
-        let overhead = entries::overhead(&properties);
-        let size = feed.usual_size().await? + overhead;
         let tuning = flags.tuning.resolve(size, partitions.len(), feed.limit);
         let router = flags.routing.router(
             partitions.len(),

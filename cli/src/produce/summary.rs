@@ -70,25 +70,24 @@ impl Tally {
     }
 
     pub(super) fn explain(&self, tuning: &Tuning, routing: Routing) -> Result<()> {
-        let Tuning {
-            message_size,
-            partitions,
-            max_pending,
-            memory,
-            batch_messages,
-            batch_size,
-            batch_delay_millis,
-            ..
-        } = tuning;
         let mut json = json!(tuning);
         (json["routing"], json["schema"]) = (json!(routing), self.counts.lock().schema.clone());
-        let [routing, compression] =
-            ["routing", "compression"].map(|name| json[name].as_str().unwrap_or_default());
+        let flags = [
+            ("max-pending", "maxPending", ""),
+            ("memory", "memory", ""),
+            ("batch-messages", "batchMessages", ""),
+            ("batch-size", "batchSize", ""),
+            ("batch-delay", "batchDelayMillis", "ms"),
+            ("compression", "compression", ""),
+            ("routing", "routing", ""),
+        ]
+        .map(|(flag, member, unit)| {
+            format!("\n  --{flag} {}{unit}", json[member].to_string().trim_matches('"'))
+        });
+        let Tuning { message_size, partitions, .. } = tuning;
         let text = format!(
-            "For messages of {message_size} bytes, and {partitions} partition(s):\n  \
-             --max-pending {max_pending}\n  --memory {memory}\n  --batch-messages {batch_messages}\n  \
-             --batch-size {batch_size}\n  --batch-delay {batch_delay_millis}ms\n  \
-             --compression {compression}\n  --routing {routing}"
+            "For messages of {message_size} bytes, and {partitions} partition(s):{}",
+            flags.concat()
         );
         output::report(text, &json)
     }

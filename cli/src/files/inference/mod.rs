@@ -1,8 +1,8 @@
 //! The narrowest type that all of a column's values have, under each of the two readings.
 
-use std::collections::HashMap;
+mod fields;
 
-use serde_json::{Value, json};
+use std::collections::HashMap;
 
 use super::cell::{Cell, Origin, field_name};
 use super::spelling::{Clue, Disguise, Example, Place, READINGS, Spelling};
@@ -145,9 +145,9 @@ impl Column {
                 return Ok(());
             }
             _ if self.untyped > self.typed + PLAINLY_TEXT => return Ok(()),
+            // The commonest case has only one reading.
             Cell::Text(text, origin)
-                if text.bytes().skip(1).all(|byte| byte.is_ascii_digit())
-                    && !text.starts_with(['.', ',']) =>
+                if text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()) =>
             {
                 [survey.kind_of(text, *origin, false); 2]
             }
@@ -210,76 +210,6 @@ impl Column {
     fn with_all_within(&self) -> Vec<&Self> {
         let inner = self.members.iter().map(|(_, member)| member).chain(self.item.as_deref());
         std::iter::once(self).chain(inner.flat_map(Self::with_all_within)).collect()
-    }
-
-    /// The Avro fields of its members, each with what the user should know of it.
-    pub(super) fn fields(
-        &self,
-        spelling: &Spelling,
-        records: &mut usize,
-    ) -> Vec<(Value, Vec<String>)> {
-        let field = |(name, column): &(String, Self)| {
-            let mut warnings = Vec::new();
-            let kind = column.avro_type(name, spelling, records, &mut warnings);
-            (json!({"name": field_name(name), "type": ["null", kind], "default": null}), warnings)
-        };
-        self.members.iter().map(field).collect()
-    }
-
-    /// `records` counts those that have been named.
-    fn avro_type(
-        &self,
-        name: &str,
-        spelling: &Spelling,
-        records: &mut usize,
-        warnings: &mut Vec<String>,
-    ) -> Value {
-        let is_time = self.kinds.iter().any(|(kind, _)| kind.is_time());
-        let reading = if is_time { spelling.is_day_first } else { spelling.has_decimal_comma };
-        let reading = reading.unwrap_or(self.kinds[0].0 == Kind::Text);
-        let (kind, cause) = &self.kinds[usize::from(reading)];
-        if let Some((first, Some(disguise))) = &self.first {
-            warnings.extend(disguise.warning(name).map(|warning| first.says(&warning)));
-        }
-        match (kind, &self.item) {
-            (Kind::Long | Kind::WideLong, _) => json!("long"),
-            (Kind::Double, _) => json!("double"),
-            (Kind::Boolean, _) => json!("boolean"),
-            (Kind::Date, _) => json!({"type": "int", "logicalType": "date"}),
-            (Kind::Micros, _) => json!({"type": "long", "logicalType": "timestamp-micros"}),
-            (Kind::Nanos, _) if !self.has_far_time => {
-                json!({"type": "long", "logicalType": "timestamp-nanos"})
-            }
-            (Kind::List, Some(item)) => {
-                json!({"type": "array", "items": ["null", item.avro_type(name, spelling, records, warnings)]})
-            }
-            (Kind::Record, _) if !self.members.is_empty() => {
-                *records += 1;
-                let name = format!("Record{records}");
-                let (fields, inner): (Vec<_>, Vec<_>) =
-                    self.fields(spelling, records).into_iter().unzip();
-                warnings.extend(inner.concat());
-                json!({"type": "record", "name": name, "fields": fields})
-            }
-            _ => {
-                warnings.extend(cause.iter().filter(|_| self.typed >= self.untyped).map(|cause| {
-                    cause.says(&format!(
-                        "makes the column {name:?} text, though most of it is not; see --null and --schema"
-                    ))
-                }));
-                json!("string")
-            }
-        }
-    }
-
-    /// For the member that has this name as a field, if that is text.
-    pub(super) fn null_word_warning(&self, field: &str) -> Option<String> {
-        let is_it = |name: &str| field_name(name).to_lowercase() == field.to_lowercase();
-        let (name, column) = self.members.iter().find(|(name, _)| is_it(name))?;
-        Some(column.null_word.as_ref()?.says(&format!(
-            "is read as null in the text column {name:?}; if it is text, such as Namibia's code, \
-             give --null ''"
-        )))
     }
 }
 
