@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -60,5 +61,9 @@ def test_cargo_install_from_git(tmp_path, monkeypatch):
         tmp_path,
         "lakebed",
     ]
+    # Otherwise Cargo takes the crates that were built from the working tree for the clone's.
+    members = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["members"]
+    own = [f"--package=lakebed-{name}".removesuffix("-cli") for name in members]
+    subprocess.run(["cargo", "clean", "--release", *own], cwd=ROOT, check=True)
     subprocess.run(install, cwd=tmp_path, check=True)
     check_main_job(tmp_path / "bin/lakebed", tmp_path, monkeypatch, *expected(336_776))

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import time
+from collections import Counter
 
 import fastavro
 import pulsar
@@ -128,16 +129,21 @@ def test_no_more_is_pending_than_is_allowed(server, topic, flags):
 def test_what_has_no_receipt_is_sent_again_in_order(server, topic, is_deduplicated):
     server.command("topics", "create", topic)
     server.command("topics", "set-deduplication", topic, "-e" if is_deduplicated else "-d")
-    receipts = []
+    counts = Counter()
 
-    def lose_some(frame, kind, fields):
-        receipts.extend([fields] * (kind == SEND_RECEIPT))
-        if kind == SEND_RECEIPT and len(receipts) in (3, 20):
+    def lose_some(frame, kind, _):
+        """The first connection stores 30 of the 50 batches, and brings 20 receipts."""
+        counts[kind] += 1
+        if (kind, counts[kind]) == (SEND, 50):
+            wait_for(lambda: counts[SEND_RECEIPT] == 30, "the receipts")
             relay.cut()
-        return frame
+        lost = {SEND: range(31, 51), SEND_RECEIPT: range(21, 31)}
+        return b"" if counts[kind] in lost.get(kind, []) else frame
 
     with Relay(0, server.url, lose_some) as relay:
-        summary = produce(relay, topic, "--batch-messages", "10", input=numbered(500))
+        summary = produce(
+            relay, topic, "--batch-messages", "10", "--batch-delay", "1m", input=numbered(500)
+        )
     found = [value["n"] for value in values(server, topic)]
     assert list(dict.fromkeys(found)) == list(range(500))
     assert (len(found) == 500) == is_deduplicated
