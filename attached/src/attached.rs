@@ -140,9 +140,14 @@ impl Attached {
             cluster: owner.name.clone(),
             subscription: subscription.clone(),
             consumer_name: consumer_name.clone(),
-            last_error: self.discovery.last_error.lock().clone(),
+            last_error: self.last_error(),
             topics: self.discovery.statuses(),
         }
+    }
+
+    /// Why the last look for topics and policies failed, if it did.
+    pub fn last_error(&self) -> Option<String> {
+        self.discovery.last_error.lock().clone()
     }
 
     pub fn topic_status(&self, name: &TopicName) -> Result<TopicStatus> {

@@ -52,3 +52,10 @@ def broker(tmp_path_factory):
     broker.settings |= {"advertisedListeners": listeners, "internalListenerName": "own"}
     with broker:
         yield broker
+
+
+@pytest.fixture(params=["server", "broker"])
+def target(request):
+    target = request.getfixturevalue(request.param)
+    yield target
+    target.close_clients()

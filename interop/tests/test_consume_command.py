@@ -5,19 +5,10 @@ import json
 import time
 from datetime import UTC, datetime
 
-import pytest
-
 from interop.harness.messages import encoded, read_all, send_all
 from interop.harness.server import run, topic_path, wait_for
 from interop.tests.commands import consume, running, values
 from interop.tests.support import batching_producer, record, send_avro
-
-
-@pytest.fixture(params=["server", "broker"])
-def target(request):
-    target = request.getfixturevalue(request.param)
-    yield target
-    target.close_clients()
 
 
 def test_every_kind_of_message_is_a_line(target, topic):

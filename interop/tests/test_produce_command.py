@@ -24,13 +24,6 @@ from interop.tests.support import in_background
 SEND, SEND_RECEIPT = 6, 7
 
 
-@pytest.fixture(params=["server", "broker"])
-def target(request):
-    target = request.getfixturevalue(request.param)
-    yield target
-    target.close_clients()
-
-
 def by_partition(target, topic, count):
     client = target.client()
     return [read_all(client, f"{topic}-partition-{index}") for index in range(count)]

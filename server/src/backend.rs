@@ -87,7 +87,7 @@ impl Backend {
             Self::Standalone(engine) => {
                 engine.check_writable().err().map(|error| error.to_string())
             }
-            Self::Attached(cold) => cold.attached().status().last_error,
+            Self::Attached(cold) => cold.attached().last_error(),
         }
     }
 

@@ -130,7 +130,7 @@ pub(crate) fn take_bytes<'a>(input: &mut &'a [u8]) -> std::result::Result<&'a [u
 }
 
 /// Calls `item` for each item of an array or a map.
-pub(super) fn take_blocks<'a>(
+fn take_blocks<'a>(
     input: &mut &'a [u8],
     mut item: impl FnMut(&mut &'a [u8]) -> Result<()>,
 ) -> Result<()> {

@@ -171,7 +171,7 @@ impl Table {
 
     /// As far as this handle has looked. It asks nothing of the store.
     pub fn stats(&self) -> TableStats {
-        let (snapshot, appended) = (self.last_snapshot(), self.published.read().appended);
+        let (snapshot, appended) = (self.last_snapshot(), self.appended());
         TableStats::new(&snapshot.unwrap_or_default(), appended)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{FromRef, State};
+use axum::extract::State;
 use axum::http::header;
 use axum::routing::get;
 use axum::{Extension, Json, Router};
@@ -50,12 +50,6 @@ const FILES: [(&str, &str, &str); 9] = [
 pub(super) struct Sources {
     pub(super) backend: Backend,
     pub(super) throughput: Arc<Throughput>,
-}
-
-impl FromRef<Sources> for Backend {
-    fn from_ref(sources: &Sources) -> Self {
-        sources.backend.clone()
-    }
 }
 
 pub(super) fn files() -> Router {

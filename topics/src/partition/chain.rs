@@ -86,7 +86,7 @@ impl Ledger {
     }
 
     /// The ids of its entries that lie in `range`.
-    fn entries_in(&self, range: &Range<Position>) -> Range<u64> {
+    pub(crate) fn entries_in(&self, range: &Range<Position>) -> Range<u64> {
         let own = self.positions();
         range.start.clamp(own.start, own.end).entry..range.end.clamp(own.start, own.end).entry
     }

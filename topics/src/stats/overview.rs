@@ -144,11 +144,7 @@ impl Partition {
             id: ledger.id.to_string(),
             entries: ledger.summary.entries,
             bytes: ledger.summary.bytes,
-            cold_entries: match end.ledger.cmp(&ledger.id) {
-                std::cmp::Ordering::Less => 0,
-                std::cmp::Ordering::Equal => end.entry.min(ledger.summary.entries),
-                std::cmp::Ordering::Greater => ledger.summary.entries,
-            },
+            cold_entries: ledger.entries_in(&(Position::START..end)).end,
             warm: ledger.is_warm,
             open: ledger.closed.is_none(),
         });
