@@ -58,14 +58,14 @@ soak: build
 	@$(SETUP) demo
 	python -m interop.checks.soak --kills $(or $(KILLS),200) $(if $(SEED),--seed $(SEED))
 
-bench: setup peers stores
+bench: setup plugin peers stores
 	@$(SETUP) bench
+	@scripts/build_peers.sh jcloud
 	$(RELEASE_CARGO) build $(CARGO_FLAGS) --release --bins
 	LAKEBED_BINARY=$(CARGO_TARGET_DIR)/release/lakebed python -m bench $(BENCHMARKS)
 
-bench-plugin: setup plugin peers
-	$(RELEASE_CARGO) build $(CARGO_FLAGS) --release --bin lakebed
-	LAKEBED_BINARY=$(CARGO_TARGET_DIR)/release/lakebed python -m bench.plugin
+bench-plugin: BENCHMARKS = plugin tiered-storage
+bench-plugin: bench
 
 avro-files: build
 	@$(SETUP) demo checks

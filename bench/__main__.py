@@ -15,7 +15,9 @@ from bench import (
     extremes,
     forgetting,
     iceberg,
+    plugin,
     producing,
+    tiered_storage,
     under_load,
     versus_pulsar,
     workloads,
@@ -70,6 +72,8 @@ BENCHMARKS: dict[str, Callable[[Report, Path], None]] = {
     "iceberg": iceberg.run,
     "current-table": current_table.run,
     "forgetting": forgetting.run,
+    "plugin": plugin.run,
+    "tiered-storage": tiered_storage.run,
     **{
         name: functools.partial(in_process, name)
         for name in ("scaling", "long-life", "remote", "wide-topic", "history", *ON_LAKE_IN_MEMORY)

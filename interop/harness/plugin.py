@@ -63,7 +63,7 @@ class PluggedCluster:
         info = self.broker.admin("GET", f"{topic_path(topic)}/internal-info")
         return [ledger for ledger in info["ledgers"] if ledger.get("entries")]
 
-    def offload(self, topic: str) -> str:
+    def offload(self, topic: str, pause: float = 0.05) -> str:
         """Offloads all closed ledgers. Returns the broker's error, if it has one."""
         path = topic_path(topic)
         current = self.broker.admin("GET", f"{path}/internalStats")["ledgers"][-1]["ledgerId"]
@@ -73,7 +73,7 @@ class PluggedCluster:
             status = self.broker.admin("GET", f"{path}/offload")
             return status if status["status"] != "RUNNING" else None
 
-        return str(wait_for(ended, f"the offload of {topic}", 280)["lastError"])
+        return str(wait_for(ended, f"the offload of {topic}", 280, pause)["lastError"])
 
     def make_cold(self, topic: str) -> None:
         """Waits until the bookies have none of a topic's messages."""

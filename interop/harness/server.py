@@ -31,12 +31,14 @@ def run(*arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[s
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
-def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+def wait_for(
+    condition: Callable[[], T | None], what: str, seconds: float = 60, pause: float = 0.05
+) -> T:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

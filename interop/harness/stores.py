@@ -105,8 +105,11 @@ class Minio(Store):
         self._client().create_dir(BUCKET)
 
     def names(self) -> list[str]:
+        return list(self.sizes())
+
+    def sizes(self) -> dict[str, int]:
         found = self._client().get_file_info(pyarrow.fs.FileSelector(BUCKET, recursive=True))
-        return [info.path for info in found if info.is_file]
+        return {info.path: info.size for info in found if info.is_file}
 
     def contents(self) -> dict[str, bytes]:
         """An object that is deleted meanwhile is left out."""

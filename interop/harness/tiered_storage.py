@@ -11,32 +11,40 @@ DRIVER = "aws-s3"
 REGIONS = ("us-standard", "us-east-1")
 
 
+def driver_settings(endpoint: str) -> dict[str, Any]:
+    """Both credentials are always given, so that the driver looks for none."""
+    return {
+        "s3ManagedLedgerOffloadBucket": BUCKET,
+        "s3ManagedLedgerOffloadRegion": "us-east-1",
+        "s3ManagedLedgerOffloadServiceEndpoint": endpoint,
+        "s3ManagedLedgerOffloadCredentialId": "lakebed",
+        "s3ManagedLedgerOffloadCredentialSecret": SECRET,
+    }
+
+
+def install_driver(broker: Broker, endpoint: str) -> None:
+    """The driver would otherwise take the address of a bucket's region from a list of AWS's."""
+    nar = peer_folder("jcloud") / "tiered-storage-jcloud.nar"
+    shutil.copy(nar, broker.folder / "offloaders")
+    broker.settings |= driver_settings(endpoint)
+    broker.java_flags = [
+        *broker.java_flags,
+        f"-Djclouds.regions={','.join(REGIONS)}",
+        *(f"-Djclouds.region.{region}.endpoint={endpoint}" for region in REGIONS),
+    ]
+    if not set(broker.java_flags) <= set(broker.command(broker.folder / "broker.conf")):
+        raise RuntimeError("the broker's command lacks the flags that keep S3 on loopback")
+
+
 class OldStore(Minio):
     def broker_settings(self) -> dict[str, Any]:
-        """Both credentials are always given, so that the driver looks for none."""
-        return {
-            "s3ManagedLedgerOffloadBucket": BUCKET,
-            "s3ManagedLedgerOffloadRegion": "us-east-1",
-            "s3ManagedLedgerOffloadServiceEndpoint": self.environment["AWS_ENDPOINT_URL"],
-            "s3ManagedLedgerOffloadCredentialId": "lakebed",
-            "s3ManagedLedgerOffloadCredentialSecret": SECRET,
-            # A ledger of 2 MB does not fit, so its open handle notices that its object is gone.
-            "s3ManagedLedgerOffloadReadBufferSizeInBytes": 256 << 10,
-        }
+        # A ledger of 2 MB does not fit, so its open handle notices that its object is gone.
+        small_buffer = {"s3ManagedLedgerOffloadReadBufferSizeInBytes": 256 << 10}
+        return driver_settings(self.environment["AWS_ENDPOINT_URL"]) | small_buffer
 
     def install_driver(self, broker: Broker) -> None:
-        """The driver would otherwise take the address of a bucket's region from a list of AWS's."""
-        nar = peer_folder("jcloud") / "tiered-storage-jcloud.nar"
-        shutil.copy(nar, broker.folder / "offloaders")
-        endpoint = self.environment["AWS_ENDPOINT_URL"]
+        install_driver(broker, self.environment["AWS_ENDPOINT_URL"])
         broker.settings |= self.broker_settings()
-        broker.java_flags = [
-            *broker.java_flags,
-            f"-Djclouds.regions={','.join(REGIONS)}",
-            *(f"-Djclouds.region.{region}.endpoint={endpoint}" for region in REGIONS),
-        ]
-        if not set(broker.java_flags) <= set(broker.command(broker.folder / "broker.conf")):
-            raise RuntimeError("the broker's command lacks the flags that keep S3 on loopback")
 
     def objects(self) -> set[str]:
         return {f"s3://{name}" for name in self.names()}

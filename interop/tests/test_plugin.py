@@ -16,6 +16,7 @@ import pulsar
 import pytest
 
 from bench import plugin as plugin_benchmark
+from bench.tiered_storage_setup import FLIGHTS, Workload, java_client_of, parts_of, plugged_cluster
 from interop.harness.broker import java_client
 from interop.harness.messages import drain, read_all, seen
 from interop.harness.plugin import PluggedCluster
@@ -369,10 +370,14 @@ def test_a_damaged_manifest_is_an_error_and_never_a_skip(cluster, topic, damage)
 @pytest.mark.full
 @pytest.mark.timeout(900)
 def test_the_flights_manifests_are_small_beside_their_table(tmp_path):
-    schema, payloads = plugin_benchmark.flight_payloads()
-    with PluggedCluster(tmp_path, **plugin_benchmark.SETTINGS) as cluster:
-        for topic, options in [("unbatched", {}), ("batched", plugin_benchmark.BATCHED)]:
-            plugin_benchmark.fill(cluster, topic, payloads, {"schema": schema, **options})
+    payloads = parts_of("flights")[2:]
+    cluster = plugged_cluster(tmp_path, **plugin_benchmark.SETTINGS)
+    with cluster, java_client_of(cluster, tmp_path) as sender:
+        for topic, workload in [
+            ("unbatched", Workload("flights", FLIGHTS, is_batched=False)),
+            ("batched", Workload("flights", FLIGHTS, is_batched=True, compression="LZ4")),
+        ]:
+            sender.send(topic, workload)
             cluster.make_cold(topic)
             assert plugin_benchmark.manifest_share(cluster, topic) < 0.02
             assert [each.data for each in read_all(cluster.broker.client(), topic)] == payloads
