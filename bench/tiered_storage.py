@@ -1,9 +1,11 @@
 """Cold reads and seeks through one broker, from Lakebed and from Pulsar's own S3 offloader."""
 
+import dataclasses
+import functools
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from bench.figures import ROUNDS, Report
 from bench.tiered_storage_costs import GIB, report_requests
 from bench.tiered_storage_setup import (
     CACHE_SECONDS,
+    COMMIT_INTERVAL_SECONDS,
     FLIGHTS,
     Setup,
     Side,
@@ -22,11 +25,17 @@ from bench.tiered_storage_setup import (
 )
 from interop.harness.distant_store import Request
 
-WORKLOADS = [
+READ_WORKLOADS = [
     Workload("flights", 4 * FLIGHTS, is_batched=True, compression="LZ4"),
     Workload("flights", FLIGHTS, is_batched=False),
     Workload("1 KiB", 60_000, is_batched=True),
     Workload("1 KiB", 60_000, is_batched=False),
+]
+# At each step of a seek, aws-s3 reads from the start of a block of up to 64 MiB. These ledgers are
+# far smaller than that, which shortens the run and is in its favour.
+SOUGHT_WORKLOADS = [
+    dataclasses.replace(workload, full_count=workload.full_count // 5)
+    for workload in READ_WORKLOADS
 ]
 WARM_UP_ROUNDS = 1
 # Each round seeks to the start of another tenth of the messages.
@@ -40,83 +49,80 @@ class Sample:
     requests: list[Request]
 
 
-Samples = dict[tuple[Workload, Side], list[Sample]]
-
-
 class ColdTopics:
-    """Each workload on each side, offloaded."""
+    """Each workload on each side, offloaded, with one more message that the bookie keeps."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._pairs = [(workload, side) for workload in WORKLOADS for side in setup.sides]
-        self._tenths = {
-            (workload, side): setup.client.send(side.topic(workload), workload)
-            for workload, side in self._pairs
+        workloads = READ_WORKLOADS + SOUGHT_WORKLOADS
+        topics = {
+            side.topic(workload): (workload, side) for workload in workloads for side in setup.sides
         }
-        for workload, side in self._pairs:
-            setup.offload(side, side.topic(workload))
+        self._tenths = {
+            topic: setup.client.send(topic, workload) for topic, (workload, _) in topics.items()
+        }
+        for topic, (workload, side) in topics.items():
+            setup.offload(side, topic)
+            # Attaching has the broker read a topic's last entry, which must not warm any cache.
+            setup.client.send(topic, workload, count=1)
+        for workload in workloads:
+            setup.wait_until_committed(setup.lakebed.topic(workload))
         self._cold_from: dict[str, float] = defaultdict(float)
+        self._samples: dict[str, list[Sample]] = defaultdict(list)
 
-    def seeks(self, tenth: int) -> Iterator[tuple[tuple[Workload, Side], Sample]]:
-        return self._each_cold(
-            lambda workload, side: self._setup.client.seek(
-                side.topic(workload), self._tenths[workload, side][tenth]
-            )
-        )
+    def measure_round(self, sought_tenth: int) -> None:
+        setup = self._setup
+        empty_caches(setup.cluster, list(self._tenths))
+        # A commit interval after its start, Lakebed looks over each of its tables.
+        time.sleep(COMMIT_INTERVAL_SECONDS)
+        setup.lakebed.store.wait_until_quiet(QUIET_SECONDS)
+        for workload in SOUGHT_WORKLOADS:
+            for side in setup.sides:
+                topic = side.topic(workload)
+                millis = self._tenths[topic][sought_tenth]
+                self._measure(side, topic, functools.partial(setup.client.seek, topic, millis))
+        for workload in READ_WORKLOADS:
+            for side in setup.sides:
+                topic = side.topic(workload)
+                read = functools.partial(setup.client.read, topic, workload.count)
+                self._measure(side, topic, read)
 
-    def reads(self) -> Iterator[tuple[tuple[Workload, Side], Sample]]:
-        return self._each_cold(
-            lambda workload, side: self._setup.client.read(side.topic(workload), workload.count)
-        )
+    def median(self, side: Side, workload: Workload) -> Sample:
+        samples = self._samples[side.topic(workload)][WARM_UP_ROUNDS:]
+        seconds = statistics.median_low(sample.seconds for sample in samples)
+        return next(sample for sample in samples if sample.seconds == seconds)
 
-    def _each_cold(
-        self, seconds_of: Callable[[Workload, Side], float]
-    ) -> Iterator[tuple[tuple[Workload, Side], Sample]]:
-        empty_caches(self._setup.cluster, [side.topic(workload) for workload, side in self._pairs])
-        self._setup.lakebed.store.wait_until_quiet(QUIET_SECONDS)
-        for workload, side in self._pairs:
-            topic = side.topic(workload)
-            time.sleep(max(0, self._cold_from[topic] - time.monotonic()))
-            began = time.monotonic()
-            seconds = seconds_of(workload, side)
-            # What one side has begun to read ahead must not take the cores from the other.
-            side.store.wait_until_quiet(QUIET_SECONDS)
-            self._cold_from[topic] = time.monotonic() + CACHE_SECONDS
-            yield (workload, side), Sample(seconds, side.store.requests_since(began))
-
-
-def median_of(samples: list[Sample]) -> Sample:
-    measured = samples[WARM_UP_ROUNDS:]
-    seconds = statistics.median_low(sample.seconds for sample in measured)
-    return next(sample for sample in measured if sample.seconds == seconds)
+    def _measure(self, side: Side, topic: str, timed_work: Callable[[], float]) -> None:
+        time.sleep(max(0, self._cold_from[topic] - time.monotonic()))
+        began = time.monotonic()
+        seconds = timed_work()
+        # What one side has begun to read ahead must not take the cores from the other.
+        side.store.wait_until_quiet(QUIET_SECONDS)
+        self._cold_from[topic] = time.monotonic() + CACHE_SECONDS
+        self._samples[topic].append(Sample(seconds, side.store.requests_since(began)))
 
 
 def compare_reads(report: Report, setup: Setup) -> None:
     topics = ColdTopics(setup)
-    seeks: Samples = defaultdict(list)
-    reads: Samples = defaultdict(list)
     for tenth in SOUGHT_TENTHS[: WARM_UP_ROUNDS + ROUNDS]:
-        for pair, sample in topics.seeks(tenth):
-            seeks[pair].append(sample)
-        for pair, sample in topics.reads():
-            reads[pair].append(sample)
+        topics.measure_round(tenth)
 
     report.heading("A cold read, to aws-s3's: messages a second")
-    for workload in WORKLOADS:
+    for workload in READ_WORKLOADS:
         ours, theirs = (
-            workload.count / median_of(reads[workload, side]).seconds for side in setup.sides
+            workload.count / topics.median(side, workload).seconds for side in setup.sides
         )
         report.add(workload.name, ours / theirs, f"{ours:,.0f} to {theirs:,.0f}", least=1)
 
     report.heading("A cold seek by time, to aws-s3's: the time to its first message")
-    for workload in WORKLOADS:
-        ours, theirs = (median_of(seeks[workload, side]).seconds for side in setup.sides)
+    for workload in SOUGHT_WORKLOADS:
+        ours, theirs = (topics.median(side, workload).seconds for side in setup.sides)
         report.add(workload.name, ours / theirs, f"{ours:.2f} s to {theirs:.2f}", most=0.5)
 
     report.heading("The requests of a cold read: for each GiB of payload")
-    for workload in WORKLOADS:
+    for workload in READ_WORKLOADS:
         for side in setup.sides:
-            requests = median_of(reads[workload, side]).requests
+            requests = topics.median(side, workload).requests
             gibibytes = payload_bytes(workload) / GIB
             report_requests(report, f"{workload.name}, {side.driver}", requests, gibibytes)
 

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import deltalake
 import pyarrow
@@ -145,6 +146,17 @@ class Offload:
     requests: list[Request]
 
 
+def java_cpu_seconds(pid: int) -> float:
+    """Leaves out the JVM's compilers, whose work ends once a broker has run for long enough."""
+    compiling_nanos = 0
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        # Any other thread may end meanwhile.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if "CompilerThre" in (thread / "comm").read_text():
+                compiling_nanos += int((thread / "schedstat").read_text().split()[0])
+    return cpu_seconds(pid) - compiling_nanos / 1e9
+
+
 def wait_until_idle(pid: int) -> None:
     def is_idle() -> bool:
         before = cpu_seconds(pid)
@@ -159,35 +171,29 @@ def send_and_offload(setup: Setup, side: Side, workload: Workload) -> Offload:
     process = setup.cluster.processes[0]
     topic = side.topic(workload)
     began = time.monotonic()
-    broker_before = cpu_seconds(broker.pid)
+    broker_before = java_cpu_seconds(broker.pid)
     lakebed_before = cpu_seconds(process.pid)
     setup.client.send(topic, workload)
-    sending_cpu = cpu_seconds(broker.pid) - broker_before
+    sending_cpu = java_cpu_seconds(broker.pid) - broker_before
     if side is setup.lakebed:
         # A ledger usually closes long after its entries have been committed.
-        subscription = process.status()["subscription"]
-        wait_for(lambda: broker.backlog(topic, subscription) == 0, "the table", 280, POLL_SECONDS)
+        setup.wait_until_committed(topic)
     setup.offload(side, topic)
-    broker_cpu = cpu_seconds(broker.pid) - broker_before
+    broker_cpu = java_cpu_seconds(broker.pid) - broker_before
     lakebed_cpu = 0.0
     if side is setup.lakebed:
         wait_until_idle(process.pid)
         lakebed_cpu = cpu_seconds(process.pid) - lakebed_before
-    requests = [
-        request
-        for request in side.store.requests_since(began)
-        if side is setup.s3 or not is_of_another_table(request, workload)
-    ]
-    return Offload(sending_cpu, broker_cpu, lakebed_cpu, requests)
-
-
-def is_of_another_table(request: Request, workload: Workload) -> bool:
-    target = request.target.replace("%2F", "/")
-    return "/public/default/" in target and workload.topic not in target
+    return Offload(sending_cpu, broker_cpu, lakebed_cpu, side.store.requests_since(began))
 
 
 def compare_offloads(report: Report, setup: Setup) -> None:
+    process = setup.cluster.processes[0]
     for workload in OFFLOADED_WORKLOADS:
+        # Each other attached topic would add its own requests and CPU.
+        process.stop()
+        process.cluster["--topics"] = workload.topic
+        process.start()
         rounds = [
             [send_and_offload(setup, side, workload) for side in setup.sides]
             for _ in range(1 + ROUNDS)

@@ -29,6 +29,8 @@ STORE_DELAY_SECONDS = 0.03
 # offsets for as long, in place of five minutes, so that a round need not wait for that.
 CACHE_SECONDS = 10
 OFFSETS_FLAG = f"-Dpulsar.jclouds.readhandleimpl.offsetsscache.ttl.seconds={CACHE_SECONDS}"
+# The CPU of a compiler's thread can be told from the broker's own only while that thread lives.
+COMPILERS_FLAG = "-XX:-UseDynamicNumberOfCompilerThreads"
 # Each question costs the broker CPU, which would count against the side that takes longer.
 POLL_SECONDS = 0.5
 # The last commit of an offload, and its confirmation, each wait for this long. The workloads fill
@@ -89,14 +91,15 @@ class Client(Load):
         super().__init__(process)
         self._folder = folder
 
-    def send(self, topic: str, workload: Workload) -> list[int]:
+    def send(self, topic: str, workload: Workload, count: int | None = None) -> list[int]:
         """Returns the publish time at which each tenth of the messages begins."""
         file = self._folder / f"{workload.payloads.replace(' ', '-')}.payloads"
         if not file.exists():
             parts = parts_of(workload.payloads)
             file.write_bytes(b"".join(len(part).to_bytes(4) + part for part in parts))
         form = (workload.is_batched, workload.compression)
-        return [int(millis) for millis in self._ask("send", topic, workload.count, file, *form)]
+        tenths = self._ask("send", topic, count or workload.count, file, *form)
+        return [int(millis) for millis in tenths]
 
     def seek(self, topic: str, millis: int) -> float:
         return self._ask("seek", topic, millis)[0]
@@ -124,7 +127,8 @@ def empty_caches(cluster: PluggedCluster, topics: list[str]) -> None:
     process.stop()
     for topic in topics:
         cluster.unload(topic)
-        cluster.broker.admin("GET", f"{topic_path(topic)}/stats")
+        # This loads the topic. Its `stats` would also read its last entry.
+        cluster.broker.admin("GET", f"{topic_path(topic)}/internalStats")
     process.start()
 
     def has_attached_all() -> bool:
@@ -161,16 +165,22 @@ class Setup:
     def sides(self) -> tuple[Side, Side]:
         return self.lakebed, self.s3
 
+    def wait_until_committed(self, topic: str) -> None:
+        broker = self.cluster.broker
+        subscription = self.cluster.processes[0].status()["subscription"]
+        wait_for(lambda: broker.backlog(topic, subscription) == 0, "the table", 280, POLL_SECONDS)
+
     def offload(self, side: Side, topic: str) -> None:
         """Closes the topic's ledger, and waits until only the store has it."""
         self.cluster.unload(topic)
         if error := self.cluster.offload(topic, POLL_SECONDS):
             raise RuntimeError(error)
-        wait_for(
-            lambda: sources(self.cluster.broker, topic) == {side.driver},
-            f"the bookie to drop {topic}",
-            pause=POLL_SECONDS,
-        )
+
+        def has_dropped_copy() -> bool:
+            self.cluster.broker.admin("POST", f"{topic_path(topic)}/trim")
+            return sources(self.cluster.broker, topic) == {side.driver}
+
+        wait_for(has_dropped_copy, f"the bookie to drop {topic}", pause=POLL_SECONDS)
 
 
 @contextlib.contextmanager
@@ -180,8 +190,9 @@ def both_offloaders(folder: Path) -> Iterator[Setup]:
         DistantStore(minio, STORE_DELAY_SECONDS) as lakebed_store,
         DistantStore(minio, STORE_DELAY_SECONDS) as s3_store,
     ):
-        cluster = plugged_cluster(folder)
-        cluster.broker.java_flags = [*cluster.broker.java_flags, OFFSETS_FLAG]
+        # This is the default. Each check closes the handles of offloaded ledgers.
+        cluster = plugged_cluster(folder, retentionCheckIntervalInSeconds=120)
+        cluster.broker.java_flags = [*cluster.broker.java_flags, OFFSETS_FLAG, COMPILERS_FLAG]
         install_driver(cluster.broker, s3_store.endpoint)
         cluster.processes[0].lake_url = minio.url
         cluster.processes[0].environment |= lakebed_store.environment
