@@ -15,15 +15,11 @@ use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Compression, Encoding, Type};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::schema::types::ColumnPath;
 
-use crate::encoding::{MAX_OPEN_LEAVES, ParquetFile, ROW_GROUP_BYTES, ROW_GROUP_ROWS, leaf_count};
+use crate::encoding::{MAX_OPEN_LEAVES, PAGE_BYTES, ParquetFile, ROW_GROUP_BYTES, leaf_count};
 use crate::file_statistics::Statistics;
 use crate::row_position::typed;
 use crate::{PositionsChecksum, RowPosition, Seal, Span, row_positions};
-
-/// Pages are kept small, since a page is the least that a replay can fetch of a column.
-const PAGE_BYTES: usize = 128 << 10;
 
 /// What a column's writer takes with its compressor, and what its part of the footer takes.
 const OPEN_LEAF_BYTES: usize = 48 << 10;
@@ -39,10 +35,8 @@ const RISING_COLUMNS: [&str; 6] = [
     column::SEQUENCE_ID,
 ];
 
-/// These columns get no bounds, which would cost two comparisons of bytes for each row and spare no
-/// query a read.
-const UNSEARCHED_COLUMNS: [&str; 4] =
-    [column::RAW, column::REPLAY, column::KIND, column::PRODUCER_NAME];
+/// These columns get no bounds, which would spare no query a read.
+const UNSEARCHED_COLUMNS: [&str; 2] = [column::RAW, column::REPLAY];
 
 /// A row group's filter takes about this share of other keys for its own, at 10 to 20 bits a key.
 const KEY_FILTER_FALSE_HITS: f64 = 0.01;
@@ -208,12 +202,13 @@ impl DataFileWriter {
 
     fn finish(mut self) -> Result<EncodedFile, ArrowError> {
         let list = self.writer.write_checksums()?;
+        let statistics = self.statistics.to_json(self.writer.row_groups());
         let content = self.writer.finish()?;
         Ok(EncodedFile {
             partition: self.partition.filter(|_| self.layout == Layout::Mirrored),
             seal: Seal::new(&content, list, &self.positions),
             content: content.into(),
-            statistics: self.statistics.to_json(),
+            statistics,
             spans: self.spans.into_values().collect(),
             rows: self.rows,
         })
@@ -260,11 +255,6 @@ fn properties(schema: &Schema, codec: Codec) -> Result<WriterProperties, ArrowEr
         }
     }
     // Bounds say little of keys, so a search for one goes by each row group's filter.
-    properties = properties
-        .set_column_bloom_filter_fpp(column::KEY.into(), KEY_FILTER_FALSE_HITS)
-        .set_column_bloom_filter_max_ndv(column::KEY.into(), ROW_GROUP_ROWS as u64);
-    // Zstandard finds a batch's repeated checksums sooner than a dictionary does.
-    let checksum = ColumnPath::new(vec![column::REPLAY.to_owned(), "checksum".to_owned()]);
-    let properties = properties.set_column_dictionary_enabled(checksum, codec == Codec::None);
+    properties = properties.set_column_bloom_filter_fpp(column::KEY.into(), KEY_FILTER_FALSE_HITS);
     Ok(properties.set_column_dictionary_enabled(column::RAW.into(), false).build())
 }

@@ -1,20 +1,16 @@
 //! The statistics by which engines skip a file. A bound that some engine could misread is left
 //! out, since a missing bound only costs time and a wrong one loses rows.
 
-use std::cmp::Ordering;
-
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{max, min};
-use arrow::datatypes::{
-    ArrowNumericType, DataType, Date32Type, Fields, Float64Type, Int32Type, Int64Type,
-    TimestampMicrosecondType,
-};
+use arrow::datatypes::{DataType, Fields, Float64Type};
 use chrono::{DateTime, SecondsFormat};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::statistics::Statistics as Footer;
 use serde_json::{Value, json};
 
 /// Engines look at the first 32 columns, counting those in structs.
 const COLUMNS: usize = 32;
-const MAX_TEXT_BYTES: usize = 64;
 
 #[derive(Debug, Default)]
 pub(crate) struct Statistics {
@@ -25,16 +21,17 @@ pub(crate) struct Statistics {
 #[derive(Debug)]
 struct ColumnStatistics {
     path: Vec<String>,
+    data_type: DataType,
     nulls: usize,
-    bounds: Option<Bounds<Bound>>,
-    has_usable_bounds: bool,
+    /// The bounds of each batch that has a double. Those of other types are in the file's footer.
+    doubles: Vec<Option<Bounds>>,
 }
 
 /// The least and the greatest of some values.
-#[derive(Clone, Debug, PartialEq)]
-struct Bounds<T> {
-    min: T,
-    max: T,
+#[derive(Clone, Debug)]
+struct Bounds {
+    min: Bound,
+    max: Bound,
 }
 
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
@@ -71,9 +68,9 @@ impl Statistics {
             if *next == self.columns.len() {
                 self.columns.push(ColumnStatistics {
                     path,
+                    data_type: array.data_type().clone(),
                     nulls: 0,
-                    bounds: None,
-                    has_usable_bounds: true,
+                    doubles: Vec::new(),
                 });
             }
             self.columns[*next].add(array);
@@ -81,7 +78,7 @@ impl Statistics {
         }
     }
 
-    pub(crate) fn to_json(&self) -> String {
+    pub(crate) fn to_json(&self, groups: &[RowGroupMetaData]) -> String {
         let mut json =
             json!({"numRecords": self.rows, "minValues": {}, "maxValues": {}, "nullCount": {}});
         for column in &self.columns {
@@ -89,8 +86,7 @@ impl Statistics {
                 *column.path.iter().fold(&mut json[part], |json, name| &mut json[name]) = value;
             };
             set("nullCount", column.nulls.into());
-            let bounds = column.bounds.as_ref().filter(|_| column.has_usable_bounds);
-            if let Some(Bounds { min, max }) = bounds
+            if let Some(Bounds { min, max }) = column.bounds(groups)
                 && let Some(min) = min.to_json(0)
                 && let Some(max) = max.to_json(999)
             {
@@ -105,99 +101,49 @@ impl Statistics {
 impl ColumnStatistics {
     fn add(&mut self, array: &ArrayRef) {
         self.nulls += array.null_count();
-        if array.null_count() == array.len() || !self.has_usable_bounds {
-            return;
-        }
-        let Some(new) = bounds(array) else {
-            self.has_usable_bounds = false;
-            return;
-        };
-        let known = self.bounds.get_or_insert_with(|| new.clone());
-        if new.min < known.min {
-            known.min = new.min;
-        }
-        if new.max > known.max {
-            known.max = new.max;
-        }
-    }
-}
-
-/// Returns `None` where engines could misread the bounds. So decimals have none, since some engines
-/// read statistics as doubles.
-fn bounds(array: &ArrayRef) -> Option<Bounds<Bound>> {
-    fn of<T: ArrowNumericType>(
-        array: &ArrayRef,
-        bound: impl Fn(T::Native) -> Option<Bound>,
-    ) -> Option<Bounds<Bound>> {
-        let array = array.as_primitive::<T>();
-        Some(Bounds { min: bound(min(array)?)?, max: bound(max(array)?)? })
-    }
-    match array.data_type() {
-        DataType::Int32 => of::<Int32Type>(array, |value| Some(Bound::Integer(value.into()))),
-        DataType::Int64 => of::<Int64Type>(array, |value| Some(Bound::Integer(value))),
+        let Some(doubles) = array.as_primitive_opt::<Float64Type>() else { return };
         // Engines disagree on where NaN sorts, and on whether the two zeros are equal.
-        DataType::Float64 => {
-            of::<Float64Type>(array, |value| value.is_normal().then_some(Bound::Double(value)))
-        }
-        DataType::Date32 => of::<Date32Type>(array, |days| Some(Bound::Date(days))),
-        DataType::Timestamp(..) => {
-            of::<TimestampMicrosecondType>(array, |micros| Some(Bound::Timestamp(micros)))
-        }
-        DataType::Utf8 => {
-            let bound =
-                |text: &str| (text.len() <= MAX_TEXT_BYTES).then(|| Bound::Text(text.to_owned()));
-            let texts = text_bounds(array.as_string())?;
-            Some(Bounds { min: bound(texts.min)?, max: bound(texts.max)? })
-        }
-        _ => None,
+        let bound = |value: f64| value.is_normal().then_some(Bound::Double(value));
+        let bounds = |(min, max)| Some(Bounds { min: bound(min)?, max: bound(max)? });
+        self.doubles.extend(min(doubles).zip(max(doubles)).map(bounds));
     }
-}
 
-/// A text with its first eight bytes as one number. Most texts differ from both bounds within those
-/// bytes, so that comparing the numbers is enough.
-#[derive(Clone, Copy)]
-struct PrefixedText<'a> {
-    /// The bytes are in big-endian order, and zero past the end of the text.
-    prefix: u64,
-    text: &'a str,
-}
-
-impl PrefixedText<'_> {
-    #[inline]
-    fn compare(self, other: Self) -> Ordering {
-        self.prefix.cmp(&other.prefix).then_with(|| {
-            if self.text.len().max(other.text.len()) <= 8 {
-                self.text.len().cmp(&other.text.len())
-            } else {
-                self.text.cmp(other.text)
+    /// Returns `None` if there is no value, or if some part of the file has no usable bounds.
+    fn bounds(&self, groups: &[RowGroupMetaData]) -> Option<Bounds> {
+        let mut parts = self.doubles.clone();
+        for group in groups.iter().filter(|_| self.data_type != DataType::Float64) {
+            let is_own = |chunk: &&ColumnChunkMetaData| chunk.column_path().parts() == self.path;
+            let footer = group.columns().iter().find(is_own)?.statistics()?;
+            if footer.null_count_opt() != Some(group.num_rows() as u64) {
+                parts.push(self.bounds_in(footer));
             }
-        })
-    }
-}
-
-fn text_bounds(array: &StringArray) -> Option<Bounds<&str>> {
-    let bytes = array.value_data();
-    let offsets = array.value_offsets();
-    let prefixed = |row: usize| {
-        let text = array.value(row);
-        let rest = &bytes[offsets[row] as usize..];
-        let start = rest
-            .first_chunk()
-            .copied()
-            .unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
-        let beyond = u64::MAX.checked_shr(8 * text.len().min(8) as u32).unwrap_or(0);
-        PrefixedText { prefix: u64::from_be_bytes(start) & !beyond, text }
-    };
-    let mut texts = (0..array.len()).filter(|row| array.is_valid(*row)).map(prefixed);
-    let first = texts.next()?;
-    let bounds = texts.fold(Bounds { min: first, max: first }, |bounds, text| {
-        match text.compare(bounds.min) {
-            Ordering::Less => Bounds { min: text, ..bounds },
-            Ordering::Greater if text.compare(bounds.max).is_gt() => Bounds { max: text, ..bounds },
-            _ => bounds,
         }
-    });
-    Some(Bounds { min: bounds.min.text, max: bounds.max.text })
+        let join = |a: Bounds, b: Bounds| Bounds {
+            min: if b.min < a.min { b.min } else { a.min },
+            max: if b.max > a.max { b.max } else { a.max },
+        };
+        parts.into_iter().collect::<Option<Vec<_>>>()?.into_iter().reduce(join)
+    }
+
+    /// Returns `None` where engines could misread the bounds. So a text that the footer has cut
+    /// short gives none, and decimals have none, since some engines read statistics as doubles.
+    fn bounds_in(&self, footer: &Footer) -> Option<Bounds> {
+        let bound = |plain: &[u8]| {
+            let int = || plain.try_into().ok().map(i32::from_le_bytes);
+            let long = || plain.try_into().ok().map(i64::from_le_bytes);
+            match self.data_type {
+                DataType::Int32 => Some(Bound::Integer(int()?.into())),
+                DataType::Int64 => Some(Bound::Integer(long()?)),
+                DataType::Date32 => Some(Bound::Date(int()?)),
+                DataType::Timestamp(..) => Some(Bound::Timestamp(long()?)),
+                DataType::Utf8 => Some(Bound::Text(str::from_utf8(plain).ok()?.to_owned())),
+                _ => None,
+            }
+        };
+        let min = footer.min_bytes_opt().filter(|_| footer.min_is_exact())?;
+        let max = footer.max_bytes_opt().filter(|_| footer.max_is_exact())?;
+        Some(Bounds { min: bound(min)?, max: bound(max)? })
+    }
 }
 
 impl Bound {
@@ -226,26 +172,49 @@ impl Bound {
 
 #[cfg(test)]
 mod tests {
-    use arrow::compute::{max_string, min_string};
+    use std::sync::Arc;
+
+    use arrow::array::{Date32Array, Float64Array, Int64Array, StringArray};
+    use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
     use super::*;
+    use crate::encoding::{ParquetFile, ROW_GROUP_ROWS};
 
     #[test]
-    fn the_bounds_of_texts_are_arrows() {
-        for seed in 0..2000 {
-            let random = &mut fastrand::Rng::with_seed(seed);
-            let mut text = || {
-                let letters =
-                    (0..random.usize(..12)).map(|_| ['\0', 'a', 'a', 'a', 'é'][random.usize(..5)]);
-                Some(letters.collect::<String>()).filter(|_| random.u8(..5) > 0)
-            };
-            let array = (0..1 + seed % 9).map(|_| text()).collect::<StringArray>();
-            let array = array.slice(1, array.len() - 1);
-            assert_eq!(
-                text_bounds(&array).map(|bounds| (bounds.min, bounds.max)),
-                min_string(&array).zip(max_string(&array)),
-                "seed {seed}"
-            );
+    fn bounds_cover_every_row_group_or_are_left_out() {
+        let batch = |rows: usize, long: Option<i64>, text: &str, double: f64| {
+            let texts = |text| Arc::new(StringArray::from(vec![text; rows])) as ArrayRef;
+            let columns: [(_, ArrayRef); 6] = [
+                ("long", Arc::new(Int64Array::from(vec![long; rows]))),
+                ("day", Arc::new(Date32Array::from(vec![long.map(|days| days as i32); rows]))),
+                ("short", texts(&text[..1])),
+                ("once_long", texts(text)),
+                ("double", Arc::new(Float64Array::from(vec![rows as f64; rows]))),
+                ("once_nan", Arc::new(Float64Array::from(vec![double; rows]))),
+            ];
+            let columns = columns.map(|(name, array)| (name, array, true));
+            RecordBatch::try_from_iter_with_nullable(columns).unwrap()
+        };
+        let batches = [
+            batch(ROW_GROUP_ROWS, Some(3), "m", 1.0),
+            batch(ROW_GROUP_ROWS, None, "a", 2.0),
+            batch(1, Some(-1), &"z".repeat(65), f64::NAN),
+        ];
+        let properties =
+            WriterProperties::builder().set_statistics_enabled(EnabledStatistics::Chunk);
+        let mut file = ParquetFile::new(batches[0].schema(), properties.build()).unwrap();
+        let mut statistics = Statistics::default();
+        for batch in &batches {
+            statistics.add(batch);
+            file.write(batch).unwrap();
         }
+        file.write_checksums().unwrap();
+        assert_eq!(file.row_groups().len(), 3);
+
+        let found: Value = serde_json::from_str(&statistics.to_json(file.row_groups())).unwrap();
+        let least = json!({"long": -1, "day": "1969-12-31", "short": "a", "double": 1.0});
+        let greatest = json!({"long": 3, "day": "1970-01-04", "short": "z", "double": 262_144.0});
+        assert_eq!((&found["minValues"], &found["maxValues"]), (&least, &greatest));
+        assert_eq!(found["nullCount"]["long"], ROW_GROUP_ROWS);
     }
 }

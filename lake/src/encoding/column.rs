@@ -1,35 +1,46 @@
-//! A column chunk of one dictionary page, and of data pages that point into it.
+//! A column chunk: its pages with their levels, and what the footer says of them.
 
-use arrow::array::ArrayRef;
+use std::ops::RangeInclusive;
+
 use bytes::Bytes;
+use itertools::Itertools;
 use parquet::basic::{Encoding, PageType, Type};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
-use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder, PageEncodingStats};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder, PageEncodingStats,
+};
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+use parquet::file::properties::EnabledStatistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::compressor::Compressor;
-use super::dictionary::Dictionary;
 use super::hybrid;
+use super::levels::LeafRows;
+use super::values::{PageValues, Values};
 
-/// A page ends with the batch that takes it to this many rows.
-const PAGE_ROWS: usize = 16 << 10;
-const MAX_DICTIONARY_BYTES: usize = 1 << 20;
+/// A page ends with the rows that take it to this many values and nulls.
+const PAGE_SLOTS: usize = 16 << 10;
 
-pub(super) struct DictionaryColumn {
+pub(super) struct Column {
     leaf: ColumnDescPtr,
-    has_statistics: bool,
-    /// Set for a column of texts that gets a Bloom filter.
-    false_hits: Option<f64>,
-    dictionary: Dictionary,
-    /// The definition level of each row of the open page.
-    levels: Vec<u32>,
-    /// The index into the dictionary for each row of the open page that has a value.
-    indexes: Vec<u32>,
-    pages: Vec<CompressedPage>,
+    statistics: EnabledStatistics,
+    values: Box<dyn Values>,
+    /// The open page's levels, and its count of rows.
+    repetitions: Vec<u8>,
+    definitions: Vec<u8>,
+    rows: usize,
+    pages: Vec<DataPage>,
+    page_bytes: usize,
+}
+
+struct DataPage {
+    page: CompressedPage,
+    rows: usize,
     nulls: usize,
+    bounds: Option<RangeInclusive<i64>>,
 }
 
 /// A finished column chunk, which can be appended to a row group.
@@ -38,146 +49,166 @@ pub(super) struct Chunk {
     pub(super) description: ColumnCloseResult,
 }
 
-impl DictionaryColumn {
-    pub(super) fn new(leaf: ColumnDescPtr, has_statistics: bool, false_hits: Option<f64>) -> Self {
+impl Column {
+    /// Only a column of whole numbers may ask for statistics of each page.
+    pub(super) fn new(
+        leaf: ColumnDescPtr,
+        statistics: EnabledStatistics,
+        values: Box<dyn Values>,
+    ) -> Self {
         Self {
             leaf,
-            has_statistics,
-            false_hits,
-            dictionary: Dictionary::default(),
-            levels: Vec::new(),
-            indexes: Vec::new(),
+            statistics,
+            values,
+            repetitions: Vec::new(),
+            definitions: Vec::new(),
+            rows: 0,
             pages: Vec::new(),
-            nulls: 0,
+            page_bytes: 0,
         }
-    }
-
-    pub(super) fn has_overflowed(&self) -> bool {
-        self.dictionary.plain.len() > MAX_DICTIONARY_BYTES
     }
 
     /// About how many bytes the column holds in memory.
     pub(super) fn bytes(&self) -> usize {
-        let pages: usize = self.pages.iter().map(CompressedPage::compressed_size).sum();
-        pages
-            + self.dictionary.memory()
-            + size_of::<u32>() * (self.levels.len() + self.indexes.len())
+        self.page_bytes + self.values.memory() + self.repetitions.len() + self.definitions.len()
     }
 
-    /// Adds rows with their definition levels. `levels` is empty if every row has a value.
     pub(super) fn write(
         &mut self,
-        array: &ArrayRef,
-        levels: &[u32],
+        LeafRows { values, slots }: &LeafRows,
+        rows: usize,
         compressor: &mut Compressor,
     ) -> Result<()> {
-        let present = self.leaf.max_def_level() as u32;
-        if levels.is_empty() {
-            self.levels.resize(self.levels.len() + array.len(), present);
-            self.dictionary.look_up(array, 0..array.len(), &mut self.indexes);
-        } else {
-            self.levels.extend_from_slice(levels);
-            let rows = (0..levels.len()).filter(|row| levels[*row] == present);
-            self.dictionary.look_up(array, rows, &mut self.indexes);
-        }
-        if self.levels.len() >= PAGE_ROWS { self.end_page(compressor) } else { Ok(()) }
+        let greatest = self.leaf.max_def_level() as u8;
+        self.definitions.extend(slots.definitions.iter().map(|level| greatest.min(*level)));
+        self.repetitions.extend_from_slice(&slots.repetitions);
+        self.rows += rows;
+        self.values.write(values, &slots.present)?;
+        let is_full = self.definitions.len() >= PAGE_SLOTS || self.values.is_page_full();
+        if is_full { self.end_page(compressor) } else { Ok(()) }
     }
 
     fn end_page(&mut self, compressor: &mut Compressor) -> Result<()> {
-        let mut body = vec![0; 4];
-        hybrid::encode(
-            &self.levels,
-            hybrid::width_for(self.leaf.max_def_level() as u32),
-            &mut body,
-        );
-        let level_bytes = body.len() as u32 - 4;
-        body[..4].copy_from_slice(&level_bytes.to_le_bytes());
-        let width = hybrid::width_for(self.dictionary.len().saturating_sub(1));
-        body.push(width as u8);
-        hybrid::encode(&self.indexes, width, &mut body);
+        let PageValues { encoding, mut content, count, bounds } =
+            self.values.end_page(compressor)?;
+        let slots = self.definitions.len();
+        let mut levels = Vec::new();
+        put_levels(&mut self.repetitions, self.leaf.max_rep_level(), &mut levels);
+        put_levels(&mut self.definitions, self.leaf.max_def_level(), &mut levels);
+        content.reserve_exact(levels.len());
+        content.splice(..0, levels);
         let page = Page::DataPage {
-            buf: compressor.compress(&body)?,
-            num_values: self.levels.len() as u32,
-            encoding: Encoding::RLE_DICTIONARY,
+            buf: compressor.compress(&content)?,
+            num_values: slots as u32,
+            encoding,
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         };
-        self.pages.push(CompressedPage::new(page, body.len()));
-        self.nulls += self.levels.len() - self.indexes.len();
-        self.levels.clear();
-        self.indexes.clear();
+        let page = CompressedPage::new(page, content.len());
+        self.page_bytes += page.compressed_size();
+        let rows = std::mem::take(&mut self.rows);
+        self.pages.push(DataPage { page, rows, nulls: slots - count, bounds });
         Ok(())
     }
 
     pub(super) fn close(mut self, compressor: &mut Compressor) -> Result<Chunk> {
-        if !self.levels.is_empty() {
+        if self.rows > 0 {
             self.end_page(compressor)?;
         }
-        let dictionary = &self.dictionary;
-        let physical = self.leaf.physical_type();
-        let first = Page::DictionaryPage {
-            buf: compressor.compress(&dictionary.plain)?,
-            num_values: dictionary.len(),
-            encoding: Encoding::PLAIN,
-            is_sorted: false,
-        };
-        let page_counts = vec![
-            PageEncodingStats {
-                page_type: PageType::DICTIONARY_PAGE,
-                encoding: Encoding::PLAIN,
-                count: 1,
-            },
-            PageEncodingStats {
-                page_type: PageType::DATA_PAGE,
-                encoding: Encoding::RLE_DICTIONARY,
-                count: self.pages.len() as i32,
-            },
-        ];
+        let column_index = (self.statistics == EnabledStatistics::Page)
+            .then(|| page_bounds(&self.pages, self.leaf.physical_type()))
+            .transpose()?;
+        let mut page_counts = data_page_counts(&self.pages);
+        let summary = self.values.finish(self.pages.iter().map(|page| page.nulls as u64).sum())?;
 
-        let mut chunk = TrackedWrite::new(Vec::new());
-        let mut offsets = OffsetIndexBuilder::new();
+        let room = self.page_bytes + summary.dictionary.len() + 32 * self.pages.len();
+        let mut chunk = TrackedWrite::new(Vec::with_capacity(room));
         let mut writer = SerializedPageWriter::new(&mut chunk);
-        let first = writer.write_page(CompressedPage::new(first, dictionary.plain.len()))?;
-        let mut rows = 0;
-        let mut uncompressed = first.uncompressed_size;
-        for page in self.pages {
+        let mut uncompressed = 0;
+        let mut data_offset = 0;
+        let has_dictionary = page_counts[0].encoding == Encoding::RLE_DICTIONARY;
+        if has_dictionary {
+            let page = Page::DictionaryPage {
+                buf: compressor.compress(&summary.dictionary)?,
+                num_values: summary.dictionary_length,
+                encoding: Encoding::PLAIN,
+                is_sorted: false,
+            };
+            let written = writer.write_page(CompressedPage::new(page, summary.dictionary.len()))?;
+            uncompressed += written.uncompressed_size;
+            data_offset = written.bytes_written as i64;
+            let page_type = PageType::DICTIONARY_PAGE;
+            page_counts
+                .insert(0, PageEncodingStats { page_type, encoding: Encoding::PLAIN, count: 1 });
+        }
+        let mut offsets = OffsetIndexBuilder::new();
+        let (mut all_rows, mut slots) = (0, 0);
+        for DataPage { page, rows, .. } in self.pages {
             let written = writer.write_page(page)?;
-            offsets.append_row_count(written.num_values.into());
+            offsets.append_row_count(rows as i64);
             offsets.append_offset_and_size(written.offset as i64, written.compressed_size as i32);
-            rows += u64::from(written.num_values);
+            all_rows += rows as u64;
+            slots += i64::from(written.num_values);
             uncompressed += written.uncompressed_size;
         }
         let chunk = Bytes::from(chunk.into_inner()?);
 
+        let encodings = page_counts.iter().map(|pages| pages.encoding).chain([Encoding::RLE]);
         let mut metadata = ColumnChunkMetaData::builder(self.leaf)
             .set_compression(compressor.codec)
-            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
+            .set_encodings(encodings.collect())
             .set_page_encoding_stats(page_counts)
             .set_total_compressed_size(chunk.len() as i64)
             .set_total_uncompressed_size(uncompressed as i64)
-            .set_num_values(rows as i64)
-            .set_dictionary_page_offset(Some(0))
-            .set_data_page_offset(first.bytes_written as i64)
-            .set_unencoded_byte_array_data_bytes(
-                (physical == Type::BYTE_ARRAY).then_some(dictionary.bytes_seen as i64),
-            );
-        if self.has_statistics
-            && let Some(statistics) = dictionary.statistics(physical, self.nulls as u64)
+            .set_num_values(slots)
+            .set_dictionary_page_offset(has_dictionary.then_some(0))
+            .set_data_page_offset(data_offset)
+            .set_unencoded_byte_array_data_bytes(summary.unencoded_bytes.map(|bytes| bytes as i64));
+        if let Some(statistics) = summary.statistics
+            && self.statistics != EnabledStatistics::None
         {
             metadata = metadata.set_statistics(statistics);
         }
         let description = ColumnCloseResult {
             bytes_written: chunk.len() as u64,
-            rows_written: rows,
+            rows_written: all_rows,
             metadata: metadata.build()?,
-            bloom_filter: match self.false_hits {
-                Some(false_hits) => dictionary.bloom_filter(false_hits)?,
-                None => None,
-            },
-            column_index: None,
+            bloom_filter: summary.bloom_filter,
+            column_index,
             offset_index: Some(offsets.build()),
         };
         Ok(Chunk { content: chunk, description })
     }
+}
+
+/// Moves `levels` to `out`, after their size. A page has none of a kind whose greatest is zero.
+fn put_levels(levels: &mut Vec<u8>, greatest: i16, out: &mut Vec<u8>) {
+    if greatest > 0 {
+        let mut encoded = Vec::new();
+        hybrid::encode(levels, hybrid::width_for(greatest as u32), &mut encoded);
+        out.extend_from_slice(&(encoded.len() as u32).to_le_bytes());
+        out.extend_from_slice(&encoded);
+    }
+    levels.clear();
+}
+
+/// By these, an engine knows whether the dictionary has all of a chunk's values.
+fn data_page_counts(pages: &[DataPage]) -> Vec<PageEncodingStats> {
+    let counts = pages.iter().map(|page| page.page.encoding()).dedup_with_count();
+    let page_type = PageType::DATA_PAGE;
+    counts
+        .map(|(count, encoding)| PageEncodingStats { page_type, encoding, count: count as i32 })
+        .collect()
+}
+
+fn page_bounds(pages: &[DataPage], physical: Type) -> Result<ColumnIndexMetaData> {
+    let size = if physical == Type::INT32 { size_of::<i32>() } else { size_of::<i64>() };
+    let plain = |bound: Option<i64>| bound.map_or(Vec::new(), |n| n.to_le_bytes()[..size].to_vec());
+    let mut index = ColumnIndexBuilder::new(physical);
+    for DataPage { bounds, nulls, .. } in pages {
+        let (min, max) = bounds.clone().map(RangeInclusive::into_inner).unzip();
+        index.append(bounds.is_none(), plain(min), plain(max), *nulls as i64);
+    }
+    index.build()
 }

@@ -18,8 +18,12 @@ impl Compressor {
         Ok(Self { codec, zstd: zstd::bulk::Compressor::new(level.compression_level())? })
     }
 
+    pub(super) fn size_of(&mut self, page: &[u8]) -> Result<usize> {
+        Ok(self.compress(page)?.len())
+    }
+
     pub(super) fn compress(&mut self, page: &[u8]) -> Result<Bytes> {
-        Ok(Bytes::from(match self.codec {
+        let mut compressed = match self.codec {
             Compression::ZSTD(_) => self.zstd.compress(page)?,
             Compression::SNAPPY => Block::Snappy.compress(page)?,
             Compression::LZ4_RAW => Block::Lz4.compress(page)?,
@@ -30,6 +34,9 @@ impl Compressor {
             }
             Compression::UNCOMPRESSED => page.to_vec(),
             other => return Err(ParquetError::NYI(other.to_string())),
-        }))
+        };
+        // A page is held until its row group ends, and its buffer had room for the worst case.
+        compressed.shrink_to_fit();
+        Ok(compressed.into())
     }
 }

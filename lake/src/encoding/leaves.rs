@@ -13,9 +13,12 @@ use parquet::file::properties::{EnabledStatistics, WriterPropertiesPtr};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type, TypePtr};
 
-use super::column::DictionaryColumn;
+use super::column::Column;
 use super::compressor::Compressor;
-use super::leaf_path::{LeafPath, LeafValues};
+use super::levels::{self, LeafRows};
+use super::numbers::Numbers;
+use super::texts::Texts;
+use super::values::Values;
 
 /// The leaves of one file.
 pub(super) struct Leaves {
@@ -32,12 +35,10 @@ struct Leaf {
     data_type: DataType,
     /// The index of the member to take in each of Parquet's groups, from the root to this leaf.
     route: Vec<usize>,
-    /// Whether its dictionary has overflowed in an earlier row group.
-    has_overflowed_before: bool,
 }
 
 pub(super) enum LeafWriter {
-    Dictionary(LeafPath, Box<DictionaryColumn>),
+    Own(Box<Column>),
     General(Box<ArrowColumnWriter>),
 }
 
@@ -45,13 +46,14 @@ pub(super) enum LeafWriter {
 pub(super) struct FieldRows<'a> {
     batch: &'a RecordBatch,
     field: usize,
-    /// The levels of all its leaves, once a general writer has asked for them.
-    levels: Vec<ArrowLeafColumn>,
+    /// All its leaves, once a writer of either kind has asked for one.
+    own_leaves: Vec<LeafRows>,
+    general_leaves: Vec<ArrowLeafColumn>,
 }
 
 impl<'a> FieldRows<'a> {
     pub(super) fn new(batch: &'a RecordBatch, field: usize) -> Self {
-        Self { batch, field, levels: Vec::new() }
+        Self { batch, field, own_leaves: Vec::new(), general_leaves: Vec::new() }
     }
 }
 
@@ -59,13 +61,9 @@ impl LeafWriter {
     /// About how many bytes it holds in memory.
     pub(super) fn bytes(&self) -> usize {
         match self {
-            Self::Dictionary(_, column) => column.bytes(),
+            Self::Own(column) => column.bytes(),
             Self::General(column) => column.get_estimated_total_bytes(),
         }
-    }
-
-    pub(super) fn has_overflowed(&self) -> bool {
-        matches!(self, Self::Dictionary(_, column) if column.has_overflowed())
     }
 }
 
@@ -82,7 +80,7 @@ impl Leaves {
         let by_field = by_field.collect();
         let mut routes = Vec::new();
         add_routes(descriptor.root_schema(), &mut Vec::new(), &mut routes);
-        let leaf = |(data_type, route)| Leaf { data_type, route, has_overflowed_before: false };
+        let leaf = |(data_type, route)| Leaf { data_type, route };
         Ok(Self {
             leaves: types.into_iter().zip(routes).map(leaf).collect(),
             compressor: Compressor::new(file.properties().compression(&"".into()))?,
@@ -98,22 +96,37 @@ impl Leaves {
     }
 
     pub(super) fn begin(&self, index: usize) -> Result<LeafWriter> {
-        let leaf = self.descriptor.column(index);
-        let statistics = self.properties.statistics_enabled(leaf.path());
-        let suits = !self.leaves[index].has_overflowed_before
-            && self.properties.dictionary_enabled(leaf.path())
-            && statistics != EnabledStatistics::Page;
-        let field = self.schema.field(self.descriptor.get_column_root_idx(index));
-        let Some(path) = LeafPath::to(field, leaf.path()).filter(|_| suits) else {
-            return Ok(LeafWriter::General(
-                self.general_writer(&leaf, &self.leaves[index])?.into(),
-            ));
-        };
-        let filter = self.properties.bloom_filter_properties(leaf.path());
-        let false_hits = filter.map(|filter| filter.fpp());
-        let column =
-            DictionaryColumn::new(leaf, statistics == EnabledStatistics::Chunk, false_hits);
-        Ok(LeafWriter::Dictionary(path, column.into()))
+        let (column, leaf) = (self.descriptor.column(index), &self.leaves[index]);
+        let statistics = self.properties.statistics_enabled(column.path());
+        Ok(match self.own_values(&column, &leaf.data_type, statistics) {
+            Some(values) => LeafWriter::Own(Column::new(column, statistics, values).into()),
+            None => LeafWriter::General(self.general_writer(&column, leaf)?.into()),
+        })
+    }
+
+    fn own_values(
+        &self,
+        column: &ColumnDescriptor,
+        data_type: &DataType,
+        statistics: EnabledStatistics,
+    ) -> Option<Box<dyn Values>> {
+        let (path, physical) = (column.path(), column.physical_type());
+        let has_dictionary = self.properties.dictionary_enabled(path);
+        let needs_page_bounds = statistics == EnabledStatistics::Page;
+        if column.max_def_level() >= levels::PRESENT.into() {
+            None
+        } else if Numbers::takes(data_type, physical)
+            && !(needs_page_bounds && *data_type == DataType::Float64)
+        {
+            Some(Box::new(Numbers::new(physical, self.properties.encoding(path), has_dictionary)))
+        } else if Texts::takes(data_type) && !needs_page_bounds {
+            let has_bounds = statistics == EnabledStatistics::Chunk;
+            let false_hits =
+                self.properties.bloom_filter_properties(path).map(|filter| filter.fpp());
+            Some(Box::new(Texts::new(has_dictionary, has_bounds, false_hits)))
+        } else {
+            None
+        }
     }
 
     /// The `parquet` crate makes writers only for all of a schema's leaves at once, each with a
@@ -132,19 +145,20 @@ impl Leaves {
         writer: &mut LeafWriter,
         rows: &mut FieldRows,
     ) -> Result<()> {
-        let array = rows.batch.column(rows.field);
+        let (field, array) = (self.schema.field(rows.field), rows.batch.column(rows.field));
+        let place = index - self.by_field[rows.field].start;
         match writer {
-            LeafWriter::Dictionary(path, column) => {
-                let LeafValues { values, levels } = path.follow(array);
-                column.write(values, &levels, &mut self.compressor)?;
-                self.leaves[index].has_overflowed_before = column.has_overflowed();
-                Ok(())
+            LeafWriter::Own(column) => {
+                if rows.own_leaves.is_empty() {
+                    rows.own_leaves = levels::leaves_of(field, array);
+                }
+                column.write(&rows.own_leaves[place], array.len(), &mut self.compressor)
             }
             LeafWriter::General(column) => {
-                if rows.levels.is_empty() {
-                    rows.levels = compute_leaves(self.schema.field(rows.field), array)?;
+                if rows.general_leaves.is_empty() {
+                    rows.general_leaves = compute_leaves(field, array)?;
                 }
-                column.write(&rows.levels[index - self.by_field[rows.field].start])
+                column.write(&rows.general_leaves[place])
             }
         }
     }
@@ -155,7 +169,7 @@ impl Leaves {
         group: &mut SerializedRowGroupWriter<Vec<u8>>,
     ) -> Result<()> {
         match writer {
-            LeafWriter::Dictionary(_, column) => {
+            LeafWriter::Own(column) => {
                 let chunk = column.close(&mut self.compressor)?;
                 group.append_column(&chunk.content, chunk.description)
             }

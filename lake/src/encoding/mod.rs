@@ -1,15 +1,19 @@
-//! A Parquet file in memory. The `parquet` crate writes its structure, and every column but the
-//! commonest kind: one outside lists and maps, whose values fit a dictionary. Such a column is
-//! written here, where bounds come from the dictionary and not from comparing each value.
+//! A Parquet file in memory. The `parquet` crate writes its structure, and the columns of rarer
+//! types. Numbers and texts are written here, each column in the encoding that suits its values.
 
 mod column;
 mod compressor;
-mod dictionary;
+mod differences;
 mod hybrid;
-mod leaf_path;
 mod leaves;
+mod levels;
+mod numbers;
 #[cfg(test)]
 mod tests;
+mod text_bounds;
+mod text_dictionary;
+mod texts;
+mod values;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -18,6 +22,7 @@ use leaves::{FieldRows, LeafWriter, Leaves};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::errors::Result;
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
@@ -26,8 +31,10 @@ use parquet::file::writer::SerializedFileWriter;
 pub(crate) const ROW_GROUP_ROWS: usize = 256 << 10;
 pub(crate) const ROW_GROUP_BYTES: usize = 16 << 20;
 const ROW_GROUP_DECODED_BYTES: usize = 128 << 20;
-/// A column takes about this much at a time, so that no dictionary overflows by more.
-const SLICE_BYTES: usize = 1 << 20;
+/// Pages are kept small, since a page is the least that a replay can fetch of a column.
+pub(crate) const PAGE_BYTES: usize = 128 << 10;
+/// A column takes about this much at a time, so that no page or dictionary overflows by more.
+const SLICE_BYTES: usize = 256 << 10;
 /// A file with more leaves than this is written a column at a time, since writers for all of its
 /// columns would take far more memory than a row group's rows do.
 pub(crate) const MAX_OPEN_LEAVES: usize = 256;
@@ -90,8 +97,7 @@ impl ParquetFile {
             self.decoded_bytes >= ROW_GROUP_BYTES
         } else {
             self.feed_writers(&batch)?;
-            self.writers.iter().any(LeafWriter::has_overflowed)
-                || self.writers.iter().map(LeafWriter::bytes).sum::<usize>() >= ROW_GROUP_BYTES
+            self.writers.iter().map(LeafWriter::bytes).sum::<usize>() >= ROW_GROUP_BYTES
                 || self.decoded_bytes >= ROW_GROUP_DECODED_BYTES
         };
         if is_full { self.end_row_group() } else { Ok(()) }
@@ -120,6 +126,11 @@ impl ParquetFile {
         let list = crate::seal::checksum_list(self.file.inner());
         self.file.write_all(&list)?;
         Ok(offset)
+    }
+
+    /// The row groups that are complete.
+    pub(crate) fn row_groups(&self) -> &[RowGroupMetaData] {
+        self.file.flushed_row_groups()
     }
 
     pub(crate) fn finish(mut self) -> Result<Vec<u8>> {
