@@ -12,6 +12,7 @@ mod columns;
 mod envelope;
 mod forgetting;
 mod limits;
+mod payloads;
 mod rebuild;
 mod registry;
 mod retyping;

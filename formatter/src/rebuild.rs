@@ -3,19 +3,22 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StructArray};
-use lakebed_protocol::batch::{self, Slot, SlotWriter};
+use arrow::array::RecordBatch;
+use bytes::Bytes;
+use lakebed_protocol::batch::{Slot, SlotWriter};
 use lakebed_protocol::entry::{self, Entry, StoredEntry};
 use lakebed_protocol::wire::{self, Value};
 use lakebed_protocol::{Compression, MAX_MESSAGE_BYTES, Malformed, Mask, Position};
 
-use crate::codec::ReplayNotes;
-use crate::columns::view::View;
 use crate::envelope::recipe::{Form, Recipe};
-use crate::envelope::template::TemplateValues;
+use crate::envelope::template::{Batch, TemplateValues};
 use crate::envelope::view::{EnvelopeView, Row};
 use crate::limits::MAX_INFLATED_BYTES;
+use crate::payloads::Payloads;
 use crate::{BoundSchema, SchemaId};
+
+/// Small entries share buffers of about this size, which spares each an allocation.
+const SHARED_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RebuildError {
@@ -32,10 +35,9 @@ pub fn schemas_named_in(batch: &RecordBatch) -> Result<BTreeSet<SchemaId>, Rebui
     let mut last = None;
     for index in 0..batch.num_rows() {
         // A recipe that cannot be read is reported with its entry.
-        let recipe = Row { view: &view, index }.recipe().binary().and_then(Recipe::parse);
-        let schema = recipe.ok().and_then(|recipe| recipe.schema);
-        if std::mem::replace(&mut last, schema) != schema {
-            named.extend(schema);
+        let recipe = Row { view: &view, index }.recipe().binary().ok();
+        if std::mem::replace(&mut last, recipe) != recipe {
+            named.extend(recipe.and_then(|recipe| Recipe::parse(recipe).ok()?.schema));
         }
     }
     Ok(named)
@@ -76,13 +78,61 @@ pub fn rebuild_each(
     }
     located_rows.sort_by_key(|located| (located.position, located.index_in_batch));
 
-    let mut rebuilder =
-        Rebuilder { payloads: Payloads::new(batches, schemas), scratch: Scratch::default() };
+    let mut rebuilder = Rebuilder {
+        payloads: Payloads::new(batches, schemas),
+        metadata: Vec::new(),
+        batch_payload: Vec::new(),
+    };
+    let mut pending = Pending::default();
     for rows in located_rows.chunk_by(|a, b| a.position == b.position) {
         let position = rows[0].position;
-        take(rebuilder.entry(rows).map_err(|cause| RebuildError::Entry { position, cause }))?;
+        match rebuilder.write_entry(rows, &mut pending.bytes) {
+            Ok(remaining) => pending.end_entry(position, remaining),
+            Err(cause) => {
+                pending.hand_out().try_for_each(|entry| take(Ok(entry)))?;
+                take(Err(RebuildError::Entry { position, cause }))?;
+            }
+        }
+        if pending.bytes.len() >= SHARED_BYTES {
+            pending.hand_out().try_for_each(|entry| take(Ok(entry)))?;
+        }
     }
-    Ok(())
+    pending.hand_out().try_for_each(|entry| take(Ok(entry)))
+}
+
+/// Entries that lie in one buffer, and have not been handed out yet.
+#[derive(Default)]
+struct Pending {
+    bytes: Vec<u8>,
+    entries: Vec<PendingEntry>,
+}
+
+struct PendingEntry {
+    position: Position,
+    end: usize,
+    remaining: Mask<'static>,
+}
+
+impl Pending {
+    #[inline]
+    fn end_entry(&mut self, position: Position, remaining: Mask<'static>) {
+        self.entries.push(PendingEntry { position, end: self.bytes.len(), remaining });
+    }
+
+    /// Drops whatever an entry that has failed has left after the others.
+    fn hand_out(&mut self) -> impl Iterator<Item = StoredEntry> {
+        // After one large entry, the next buffer is left to be made at its entry's size.
+        let room = if self.entries.len() > 1 { 2 * SHARED_BYTES } else { 0 };
+        let mut bytes = std::mem::replace(&mut self.bytes, Vec::with_capacity(room));
+        bytes.truncate(self.entries.last().map_or(0, |last| last.end));
+        let mut rest = Bytes::from(bytes.into_boxed_slice());
+        let mut start = 0;
+        self.entries.drain(..).map(move |PendingEntry { position, end, remaining }| StoredEntry {
+            position,
+            bytes: rest.split_to(end - std::mem::replace(&mut start, end)),
+            remaining: remaining.into_words(),
+        })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -94,29 +144,31 @@ struct LocatedRow<'a> {
 }
 
 impl<'a> LocatedRow<'a> {
+    #[inline(always)]
     fn recipe(&self) -> Result<Recipe<'a>, Malformed> {
         Recipe::parse(self.row.recipe().binary()?)
     }
 
+    #[inline]
     fn sequence_id(&self) -> Result<u64, Malformed> {
         Ok(self.row.sequence_id().long()? as u64)
     }
 }
 
-#[derive(Default)]
-struct Scratch {
-    message: Vec<u8>,
-    metadata: Vec<u8>,
-    payload: Vec<u8>,
-}
-
 struct Rebuilder<'a> {
     payloads: Payloads<'a>,
-    scratch: Scratch,
+    metadata: Vec<u8>,
+    batch_payload: Vec<u8>,
 }
 
 impl Rebuilder<'_> {
-    fn entry(&mut self, rows: &[LocatedRow]) -> Result<StoredEntry, Malformed> {
+    /// Appends an entry to `out`. Returns the mask of the messages that still have their rows.
+    #[inline]
+    fn write_entry(
+        &mut self,
+        rows: &[LocatedRow],
+        out: &mut Vec<u8>,
+    ) -> Result<Mask<'static>, Malformed> {
         let first = rows[0];
         let recipe = rows[0].recipe()?;
         if rows.windows(2).any(|pair| {
@@ -128,46 +180,38 @@ impl Rebuilder<'_> {
         if recipe.form == Form::Verbatim {
             let bytes = first.row.raw().binary()?;
             check(crc32c::crc32c(bytes) == checksum)?;
-            return Ok(StoredEntry::whole(first.position, bytes.to_vec().into()));
+            out.extend_from_slice(bytes);
+            return Ok(Mask::ALL);
         }
 
-        self.scratch.payload.clear();
         let mut sequence_id = first.sequence_id()?;
-        let mut slots = Vec::new();
+        let mut batch = None;
         let mut remaining = Mask::ALL;
-        if recipe.form == Form::Slot {
+        let payload = if recipe.form == Form::Slot {
             let size = first.row.batch_size().long()?;
             remaining = self.write_slots(rows, size)?;
-            slots = batch::split(&self.scratch.payload, size as i32)?;
             sequence_id = sequence_id
                 .wrapping_sub(first.index_in_batch.wrapping_add(recipe.sequence_offset) as u64);
+            batch.insert(Batch { payload: &self.batch_payload, size: size as usize }).payload
         } else {
-            self.payloads.write(first.batch, first.row, &recipe, &mut self.scratch.payload)?;
-        }
+            self.payloads.of(first.batch, first.row, &recipe)?
+        };
 
-        let metadata = &mut self.scratch.metadata;
-        let payload = &self.scratch.payload;
+        let metadata = &mut self.metadata;
         metadata.clear();
-        TemplateValues { row: first.row, sequence_id, payload_size: payload.len(), slots: &slots }
+        TemplateValues { row: first.row, sequence_id, payload_size: payload.len(), batch }
             .fill(recipe.entry_template, metadata)?;
-        let mut bytes = Vec::new();
-        check(Entry::write(&mut bytes, metadata, payload) == checksum || !remaining.is_all())?;
+        let start = out.len();
+        check(Entry::write(out, metadata, payload) == checksum || !remaining.is_all())?;
         if let Some(compressed) = compress_to_fit(metadata.len(), payload).ok().flatten()
-            && Entry::parse(&bytes)?.may_be_compressed()
+            && Entry::parse(&out[start..])?.may_be_compressed()
         {
-            wire::put_field(
-                metadata,
-                entry::field::COMPRESSION,
-                Value::Varint(Compression::Zstd as u64),
-            );
-            bytes = Vec::new();
-            Entry::write(&mut bytes, metadata, &compressed);
+            let codec = Value::Varint(Compression::Zstd as u64);
+            wire::put_field(metadata, entry::field::COMPRESSION, codec);
+            out.truncate(start);
+            Entry::write(out, metadata, &compressed);
         }
-        Ok(StoredEntry {
-            position: first.position,
-            bytes: bytes.into(),
-            remaining: remaining.into_words(),
-        })
+        Ok(remaining)
     }
 
     /// Writes a batch's payload. Returns the mask of the messages that still have their rows.
@@ -177,18 +221,18 @@ impl Rebuilder<'_> {
         {
             return Err(Malformed::new("a row lies outside its batch"));
         }
-        let Scratch { message, metadata, payload } = &mut self.scratch;
-        let mut writer = SlotWriter::new(payload, size as usize);
+        let Self { payloads, metadata, batch_payload } = self;
+        batch_payload.clear();
+        let mut writer = SlotWriter::new(batch_payload, size as usize);
         for located in rows {
             let recipe = located.recipe()?;
-            message.clear();
-            self.payloads.write(located.batch, located.row, &recipe, message)?;
+            let message = payloads.of(located.batch, located.row, &recipe)?;
             metadata.clear();
             TemplateValues {
                 row: located.row,
                 sequence_id: located.sequence_id()?,
                 payload_size: message.len(),
-                slots: &[],
+                batch: None,
             }
             .fill(recipe.slot_template, metadata)?;
             writer.write(located.index_in_batch as usize, &Slot { metadata, payload: message });
@@ -207,6 +251,7 @@ fn check(matches: bool) -> Result<(), Malformed> {
 
 /// Returns `None` for a payload that fits a frame as it is. Entries are replayed uncompressed,
 /// except one that would then be too large for a client.
+#[inline]
 pub(crate) fn compress_to_fit(
     metadata_bytes: usize,
     payload: &[u8],
@@ -222,78 +267,5 @@ pub(crate) fn compress_to_fit(
     match compressed.len() <= room {
         true => Ok(Some(compressed)),
         false => Err(Malformed::new("it would not fit a frame if it were compressed again")),
-    }
-}
-
-/// Gives each row's payload: from `__raw`, or else from the columns of its schema.
-pub(crate) struct Payloads<'a> {
-    batches: &'a [RecordBatch],
-    schemas: &'a HashMap<SchemaId, Arc<BoundSchema>>,
-    views: HashMap<ViewKey, Arc<View>>,
-    /// The view that was used last, which the next row nearly always needs too.
-    current: Option<SchemaView<'a>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct ViewKey {
-    /// An index into the record batches.
-    batch: usize,
-    schema: SchemaId,
-}
-
-/// The columns of one record batch, as one schema reads them.
-struct SchemaView<'a> {
-    key: ViewKey,
-    schema: &'a BoundSchema,
-    view: Arc<View>,
-}
-
-impl<'a> Payloads<'a> {
-    pub(crate) fn new(
-        batches: &'a [RecordBatch],
-        schemas: &'a HashMap<SchemaId, Arc<BoundSchema>>,
-    ) -> Self {
-        Self { batches, schemas, views: HashMap::new(), current: None }
-    }
-
-    /// `batch` is the index of the record batch that has `row`.
-    #[inline]
-    pub(crate) fn write(
-        &mut self,
-        batch: usize,
-        row: Row,
-        recipe: &Recipe,
-        out: &mut Vec<u8>,
-    ) -> Result<(), Malformed> {
-        if !row.raw().is_null() {
-            return row.raw().binary().map(|raw| out.extend_from_slice(raw));
-        }
-        let Some(id) = recipe.schema else { return Ok(()) };
-        let key = ViewKey { batch, schema: id };
-        let current = self.current.take().filter(|current| current.key == key);
-        let current = current.map_or_else(|| self.view(key), Ok)?;
-        let SchemaView { schema, view, .. } = self.current.insert(current);
-        let notes = row.notes();
-        let mut notes = ReplayNotes::new(if notes.is_null() { &[] } else { notes.binary()? });
-        schema.compiled.codec.encode(view.at(row.index), &mut notes, out)
-    }
-
-    fn view(&mut self, key: ViewKey) -> Result<SchemaView<'a>, Malformed> {
-        let ViewKey { batch, schema: id } = key;
-        let schema = self
-            .schemas
-            .get(&id)
-            .ok_or_else(|| Malformed::new(format_args!("its schema {id} is missing")))?;
-        if let Some(view) = self.views.get(&key) {
-            return Ok(SchemaView { key, schema, view: view.clone() });
-        }
-        let columns = StructArray::from(self.batches[batch].clone());
-        let view = Arc::new(View::of_members(
-            &columns,
-            schema.compiled.codec.members(),
-            &schema.bindings,
-        )?);
-        self.views.insert(key, view.clone());
-        Ok(SchemaView { key, schema, view })
     }
 }

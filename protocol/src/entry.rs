@@ -76,31 +76,34 @@ impl StoredEntry {
 pub struct Entry<'a> {
     pub metadata: &'a [u8],
     pub payload: &'a [u8],
-    checksum: Option<Checksum<'a>>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Checksum<'a> {
-    stated: u32,
+    stated_checksum: Option<u32>,
+    /// All that a checksum covers.
     covered: &'a [u8],
 }
 
 impl<'a> Entry<'a> {
+    #[inline]
     pub fn parse(mut bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let mut checksum = None;
+        let mut stated_checksum = None;
         if let Some(rest) = bytes.strip_prefix(&CHECKSUM_MAGIC) {
             bytes = rest;
-            let stated = u32::from_be_bytes(wire::take_array(&mut bytes)?);
-            checksum = Some(Checksum { stated, covered: bytes });
+            stated_checksum = Some(u32::from_be_bytes(wire::take_array(&mut bytes)?));
         }
+        let covered = bytes;
         let size = u32::from_be_bytes(wire::take_array(&mut bytes)?);
         let metadata = wire::take(&mut bytes, size.into())?;
-        Ok(Self { metadata, payload: bytes, checksum })
+        Ok(Self { metadata, payload: bytes, stated_checksum, covered })
     }
 
     /// An entry without a checksum passes.
     pub fn passes_checksum(&self) -> bool {
-        self.checksum.is_none_or(|Checksum { stated, covered }| crc32c::crc32c(covered) == stated)
+        self.stated_checksum.is_none_or(|stated| self.actual_checksum() == stated)
+    }
+
+    /// The checksum of the bytes that were parsed, whatever they state.
+    #[inline]
+    pub fn actual_checksum(&self) -> u32 {
+        crc32c::crc32c(self.covered)
     }
 
     /// Whether it states its uncompressed size, and is neither compressed, split nor encrypted.
@@ -120,14 +123,17 @@ impl<'a> Entry<'a> {
     }
 
     /// Appends an entry of these parts to `out`, and returns its checksum.
+    #[inline]
     pub fn write(out: &mut Vec<u8>, metadata: &[u8], payload: &[u8]) -> u32 {
-        let checksum = Self::checksum_of(metadata, payload);
+        let covered = out.len() + CHECKSUM_BYTES;
         out.reserve(CHECKSUM_BYTES + 4 + metadata.len() + payload.len());
         out.extend_from_slice(&CHECKSUM_MAGIC);
-        out.extend_from_slice(&checksum.to_be_bytes());
+        out.extend_from_slice(&[0; 4]);
         out.extend_from_slice(&(metadata.len() as u32).to_be_bytes());
         out.extend_from_slice(metadata);
         out.extend_from_slice(payload);
+        let checksum = crc32c::crc32c(&out[covered..]);
+        out[covered - 4..covered].copy_from_slice(&checksum.to_be_bytes());
         checksum
     }
 }

@@ -20,6 +20,9 @@ use super::validity::Validity;
 use super::{Binding, Column};
 use crate::shape::{Leaf, Shape};
 
+/// The keys of a map with up to this many entries are first told apart without being sorted.
+const FEW_ENTRIES: usize = 16;
+
 #[derive(Debug)]
 pub(crate) struct Builder {
     pub(super) validity: Validity,
@@ -170,6 +173,7 @@ impl Builder {
     }
 
     /// Adds nulls until there are `length` values.
+    #[inline]
     pub(crate) fn pad(&mut self, length: usize) {
         if length > self.len() {
             self.validity.append_nulls(length - self.len());
@@ -204,7 +208,7 @@ impl Builder {
         finish_padded(members, length)
     }
 
-    fn finish(&mut self) -> Result<ArrayRef, ArrowError> {
+    pub(crate) fn finish(&mut self) -> Result<ArrayRef, ArrowError> {
         let length = self.len();
         let nulls = self.validity.finish();
         Ok(match &mut self.values {
@@ -265,7 +269,10 @@ impl MapValues {
         let entries = self.offsets.end()..self.values.len();
         self.offsets.0.push(entries.end as i32);
         self.is_kept.resize(entries.end, true);
-        let mut order: Vec<_> = if entries.len() > 1 { entries.collect() } else { return true };
+        if entries.len() <= FEW_ENTRIES && self.surely_differ(entries.clone()) {
+            return true;
+        }
+        let mut order: Vec<_> = entries.collect();
         order.sort_by_key(|&index| self.keys.get(index));
         let mut is_unique = true;
         for pair in order.windows(2).filter(|pair| self.keys.get(pair[0]) == self.keys.get(pair[1]))
@@ -274,6 +281,16 @@ impl MapValues {
             is_unique = false;
         }
         is_unique
+    }
+
+    /// Whether no two of a few keys have the same length and the same first and last bytes.
+    fn surely_differ(&self, entries: Range<usize>) -> bool {
+        let mut marks = [(0, None, None); FEW_ENTRIES];
+        entries.enumerate().all(|(seen, entry)| {
+            let key = self.keys.get(entry);
+            marks[seen] = (key.len(), key.first().copied(), key.last().copied());
+            !marks[..seen].contains(&marks[seen])
+        })
     }
 
     fn finish(&mut self) -> Result<(OffsetBuffer<i32>, StructArray), ArrowError> {
@@ -458,6 +475,7 @@ impl<'a> Sink<'a> {
         self.builder.validity.append_non_null();
     }
 
+    #[inline]
     pub(crate) fn entry(&mut self, key: &str) -> Sink<'_> {
         let Values::Map(map) = &mut self.builder.values else { wrong_type() };
         map.keys.push(key.as_bytes());

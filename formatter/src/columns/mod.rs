@@ -125,7 +125,7 @@ pub(crate) fn map_entries(value: DataType) -> FieldRef {
     Arc::new(Field::new("key_value", DataType::Struct(map_entry_fields(value)), false))
 }
 
-fn map_entry_fields(value: DataType) -> Fields {
+pub(crate) fn map_entry_fields(value: DataType) -> Fields {
     [Field::new("key", DataType::Utf8, false), Field::new("value", value, true)]
         .into_iter()
         .collect()

@@ -187,6 +187,11 @@ impl<'a> Cell<'a> {
         get!(self, Values::Struct(members) => members[index].at(self.row))
     }
 
+    #[inline]
+    pub(crate) fn members(self) -> Result<impl Iterator<Item = Self> + use<'a>, Malformed> {
+        get!(self, Values::Struct(members) => members.iter().map(move |member| member.at(self.row)))
+    }
+
     /// The one member of a union that is set, with its index.
     pub(crate) fn chosen_member(self) -> Result<(usize, Self), Malformed> {
         let members = get!(self, Values::Struct(members) => members)?;

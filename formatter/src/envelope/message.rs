@@ -7,7 +7,7 @@ use lakebed_protocol::{batch, entry};
 
 use crate::codec::scalars::micros_of_millis;
 
-/// The numbers of the fields that both kinds of metadata have.
+/// The numbers that one kind of metadata gives to the fields of a message.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FieldNumbers {
     pub(crate) property: u32,
@@ -15,6 +15,8 @@ pub(crate) struct FieldNumbers {
     pub(crate) event_time: u32,
     pub(crate) sequence_id: u32,
     pub(crate) payload_size: u32,
+    /// Only an entry has one.
+    pub(crate) publish_time: Option<u32>,
     null_value: u32,
     key_is_base64: u32,
 }
@@ -25,6 +27,7 @@ pub(crate) const OF_ENTRY: FieldNumbers = FieldNumbers {
     event_time: entry::field::EVENT_TIME,
     sequence_id: entry::field::SEQUENCE_ID,
     payload_size: entry::field::UNCOMPRESSED_SIZE,
+    publish_time: Some(entry::field::PUBLISH_TIME),
     null_value: entry::field::NULL_VALUE,
     key_is_base64: entry::field::KEY_IS_BASE64,
 };
@@ -35,6 +38,7 @@ pub(crate) const OF_SLOT: FieldNumbers = FieldNumbers {
     event_time: batch::field::EVENT_TIME,
     sequence_id: batch::field::SEQUENCE_ID,
     payload_size: batch::field::PAYLOAD_SIZE,
+    publish_time: None,
     null_value: batch::field::NULL_VALUE,
     key_is_base64: batch::field::KEY_IS_BASE64,
 };

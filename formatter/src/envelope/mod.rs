@@ -2,7 +2,9 @@
 
 pub(crate) mod builder;
 pub(crate) mod message;
+pub(crate) mod pattern;
 pub(crate) mod recipe;
+mod runs;
 pub(crate) mod template;
 pub(crate) mod view;
 

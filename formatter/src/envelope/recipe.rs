@@ -73,3 +73,38 @@ impl<'a> Recipe<'a> {
         })
     }
 }
+
+/// A written recipe, which tells cheaply whether another would be written the same.
+#[derive(Debug)]
+pub(super) struct KeptRecipe {
+    head: (Form, Option<SchemaId>, i64),
+    bytes: Vec<u8>,
+    /// The two templates end the bytes, and begin at these offsets.
+    entry_template: usize,
+    slot_template: usize,
+}
+
+impl KeptRecipe {
+    pub(super) fn new(recipe: &Recipe) -> Self {
+        let mut bytes = Vec::with_capacity(128);
+        recipe.write(&mut bytes);
+        let slot_template = bytes.len() - recipe.slot_template.len();
+        Self {
+            head: (recipe.form, recipe.schema, recipe.sequence_offset),
+            entry_template: slot_template - recipe.entry_template.len(),
+            slot_template,
+            bytes,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is(&self, recipe: &Recipe) -> bool {
+        self.head == (recipe.form, recipe.schema, recipe.sequence_offset)
+            && self.bytes[self.entry_template..self.slot_template] == *recipe.entry_template
+            && self.bytes[self.slot_template..].iter().eq(recipe.slot_template)
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}

@@ -192,11 +192,18 @@ pub(crate) struct TemplateValues<'a> {
     pub(crate) row: Row<'a>,
     pub(crate) sequence_id: u64,
     pub(crate) payload_size: usize,
-    /// The batch's slots, when an entry's template is filled.
-    pub(crate) slots: &'a [Slot<'a>],
+    /// This is set when the template of a batch's entry is filled.
+    pub(crate) batch: Option<Batch<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<'a> {
+    pub(crate) payload: &'a [u8],
+    pub(crate) size: usize,
 }
 
 impl TemplateValues<'_> {
+    #[inline]
     pub(crate) fn fill(&self, mut template: &[u8], out: &mut Vec<u8>) -> Result<(), Malformed> {
         while let Some(&byte) = template.split_off_first() {
             if byte == LITERAL {
@@ -211,7 +218,7 @@ impl TemplateValues<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(
         &self,
         source: Source,
@@ -220,45 +227,50 @@ impl TemplateValues<'_> {
         out: &mut Vec<u8>,
     ) -> Result<(), Malformed> {
         let row = self.row;
-        let mut pair = Vec::new();
-        let version;
-        let of_slot = |number| {
-            let named = self.slots.get(argument as usize).into_iter();
-            let slot = named.chain(self.slots).find(|slot| **slot != Slot::PLACEHOLDER)?;
-            message::last_bytes(slot.metadata, number)
+        let batch_size = || self.batch.map_or(0, |batch| batch.size);
+        let mut put_bytes = |bytes: &[u8]| {
+            wire::put_field(out, number, Value::Bytes(bytes));
+            Ok(())
         };
         let value = match source {
-            Source::ProducerName => Value::Bytes(row.producer_name().string()?.as_bytes()),
-            Source::SequenceId => Value::Varint(self.sequence_id),
-            Source::PublishTime => Value::Varint(row.publish_time().long()? as u64 / 1000),
-            Source::EventTime => Value::Varint(row.event_time().long()? as u64 / 1000),
-            Source::Key => Value::Bytes(row.key().string()?.as_bytes()),
-            Source::PayloadSize => Value::Varint(self.payload_size as u64),
-            Source::BatchSize => Value::Varint(self.slots.len() as u64),
-            Source::HighestSequenceId => {
-                let last = last_sequence_id(self.sequence_id, self.slots.len());
-                Value::Varint(last.wrapping_add_signed(wire::unzigzag(argument)))
-            }
+            Source::SequenceId => self.sequence_id,
+            Source::PayloadSize => self.payload_size as u64,
+            Source::PublishTime => row.publish_time().long()? as u64 / 1000,
+            Source::EventTime => row.event_time().long()? as u64 / 1000,
+            Source::BatchSize => batch_size() as u64,
+            Source::HighestSequenceId => last_sequence_id(self.sequence_id, batch_size())
+                .wrapping_add_signed(wire::unzigzag(argument)),
+            Source::ProducerName => return put_bytes(row.producer_name().string()?.as_bytes()),
+            Source::Key => return put_bytes(row.key().string()?.as_bytes()),
             Source::SchemaVersion => {
-                version = SchemaVersion(row.schema_version().long()?).to_wire();
-                Value::Bytes(&version)
+                return put_bytes(&SchemaVersion(row.schema_version().long()?).to_wire());
             }
             Source::Property => {
                 let (key, value) = row.properties().entry(argument as usize)?;
+                let mut pair = Vec::new();
                 message::write_property(&mut pair, key.string()?, value.string()?);
-                Value::Bytes(&pair)
+                return put_bytes(&pair);
             }
-            // A deleted message's key goes with it. Key_Shared routes a batch by its outer key, so the
-            // first message that is left stands in.
-            Source::KeyOfSlot | Source::OrderingKeyOfSlot => {
-                let is_key = matches!(source, Source::KeyOfSlot);
-                match of_slot(if is_key { batch::field::KEY } else { batch::field::ORDERING_KEY }) {
-                    Some(key) => Value::Bytes(key),
-                    None => return Ok(()),
-                }
+            Source::KeyOfSlot => {
+                return self.of_slot(argument, batch::field::KEY)?.map_or(Ok(()), put_bytes);
+            }
+            Source::OrderingKeyOfSlot => {
+                return self
+                    .of_slot(argument, batch::field::ORDERING_KEY)?
+                    .map_or(Ok(()), put_bytes);
             }
         };
-        wire::put_field(out, number, value);
+        wire::put_field(out, number, Value::Varint(value));
         Ok(())
+    }
+
+    /// A field of the batch's message at `index`. A deleted message's key goes with it. Key_Shared
+    /// routes a batch by its outer key, so the first message that is left stands in.
+    fn of_slot(&self, index: u64, number: u32) -> Result<Option<&[u8]>, Malformed> {
+        let Some(Batch { payload, size }) = self.batch else { return Ok(None) };
+        let slots = batch::split(payload, size as i32)?;
+        let mut candidates = slots.get(index as usize).into_iter().chain(&slots);
+        let slot = candidates.find(|slot| **slot != Slot::PLACEHOLDER);
+        Ok(slot.and_then(|slot| message::last_bytes(slot.metadata, number)))
     }
 }

@@ -16,7 +16,7 @@ use crate::envelope::recipe::{Form, Recipe};
 use crate::envelope::template::TemplateValues;
 use crate::envelope::view::{EnvelopeView, Row};
 use crate::limits::MAX_INFLATED_BYTES;
-use crate::rebuild::Payloads;
+use crate::payloads::Payloads;
 use crate::{BoundSchema, RebuildError, SchemaId};
 
 #[derive(Debug)]
@@ -70,11 +70,10 @@ impl RowMessage {
             Form::Slot => (recipe.slot_template, message::OF_SLOT),
             Form::Verbatim => return Ok(None),
         };
-        let mut payload = Vec::new();
-        payloads.write(0, row, &recipe, &mut payload)?;
+        let mut payload = payloads.of(0, row, &recipe)?.to_vec();
         let mut metadata = Vec::new();
         let sequence_id = row.sequence_id().long()? as u64;
-        TemplateValues { row, sequence_id, payload_size: payload.len(), slots: &[] }
+        TemplateValues { row, sequence_id, payload_size: payload.len(), batch: None }
             .fill(template, &mut metadata)?;
 
         let mut last_chunk = None;

@@ -1,6 +1,7 @@
 //! Entries to rows. Whatever an entry holds, it becomes at least one row, and replays.
 
 mod inference;
+mod likeness;
 mod parsed;
 mod rows;
 
@@ -13,16 +14,17 @@ use arrow::error::ArrowError;
 pub use inference::{Inference, looks_like_json};
 use lakebed_protocol::batch::Slot;
 use lakebed_protocol::entry::{self, Entry, Metadata, StoredEntry};
-use lakebed_protocol::wire::Fields;
 use lakebed_protocol::{Malformed, SchemaVersion};
+use likeness::{LastEntry, LastSlot};
 use parsed::Parsed;
 use rows::{Decoder, Rows};
 
 use crate::chunks::Chunks;
-use crate::envelope::builder::{Content, EntryValues, RowValues};
+use crate::envelope::Kind;
+use crate::envelope::builder::{Content, EntryNumbers, EntryValues, RowValues};
 use crate::envelope::message::{self, Message};
+use crate::envelope::pattern::Fitted;
 use crate::envelope::recipe::{Form, Recipe};
-use crate::envelope::{Kind, template};
 use crate::limits::MAX_INFLATED_BYTES;
 use crate::{BoundSchema, Columns};
 
@@ -104,6 +106,7 @@ pub struct RowWriter<'a> {
     decoders: BTreeMap<Option<SchemaVersion>, Decoder>,
     chunks: Chunks,
     rows: Rows<'a>,
+    last_entry: LastEntry,
     affordable_bytes: usize,
 }
 
@@ -121,7 +124,13 @@ impl<'a> RowWriter<'a> {
             .map(|(version, choice)| (*version, Decoder::new(choice, columns)))
             .collect();
         let rows = Rows::new(partition, columns, output);
-        Self { decoders, chunks: Chunks::default(), rows, affordable_bytes: usize::MAX }
+        Self {
+            decoders,
+            chunks: Chunks::default(),
+            rows,
+            last_entry: LastEntry::default(),
+            affordable_bytes: usize::MAX,
+        }
     }
 
     /// Has a payload kept as it came, in a row that says so, if it would inflate to more than `bytes`
@@ -137,6 +146,30 @@ impl<'a> RowWriter<'a> {
     }
 
     pub fn push(&mut self, stored: &StoredEntry) -> Result<(), ArrowError> {
+        let LastEntry { pattern, template, producer_name, schema_version } = &self.last_entry;
+        if stored.bytes.len() < LARGE_PAYLOAD_BYTES
+            && let Ok(entry) = Entry::parse(&stored.bytes)
+            && let Some(fitted) = pattern.fit(entry.metadata, entry.payload.len())
+            && let Some(decoder) = self.decoders.get(schema_version)
+        {
+            let Fitted { message, publish_time_micros } = &fitted;
+            let numbers = EntryNumbers {
+                checksum: entry.actual_checksum(),
+                position: stored.position,
+                publish_time_micros: *publish_time_micros,
+                schema_version: schema_version.map(|version| version.0),
+                batch_size: None,
+            };
+            let rows = &mut self.rows;
+            rows.decoding.begin_entry(entry.payload.len());
+            let content = decode(rows, *schema_version, message, entry.payload, decoder);
+            let values = EntryValues { numbers, producer_name: Some(producer_name) };
+            return rows.push(&values, whole(message, content, template));
+        }
+        self.push_unlike(stored)
+    }
+
+    fn push_unlike(&mut self, stored: &StoredEntry) -> Result<(), ArrowError> {
         let parsed = match Parsed::new(stored) {
             Ok(parsed) => parsed,
             Err(error) => return push_verbatim(&mut self.rows, stored, error),
@@ -173,7 +206,9 @@ impl<'a> RowWriter<'a> {
             .map_err(Clone::clone)
             .and_then(|payload| Ok((payload, parsed.split(payload)?)))
         {
-            Ok((payload, slots)) => push_messages(rows, parsed, payload, &slots, decoder),
+            Ok((payload, slots)) => {
+                push_messages(rows, parsed, payload, &slots, decoder, &mut self.last_entry)
+            }
             Err(error) => push_opaque(rows, &parsed, Content::undecoded(wire_payload, error)),
         }
     }
@@ -194,13 +229,13 @@ impl<'a> RowWriter<'a> {
 #[inline]
 fn decode<'p>(
     rows: &mut Rows,
-    parsed: &Parsed,
+    schema_version: Option<SchemaVersion>,
     message: &Message,
     payload: &'p [u8],
     decoder: &Decoder,
 ) -> Content<'p> {
     let mut content = rows.decode(message, payload, decoder);
-    if content.kind == Kind::Undecoded && parsed.schema_version().is_none() {
+    if content.kind == Kind::Undecoded && schema_version.is_none() {
         content.error = content.error.map(|error| {
             Malformed::new(format_args!(
                 "its producer sent no schema, and the topic's latest does not fit: {error}"
@@ -222,8 +257,9 @@ fn decode_chunked<'p>(
         Err(error) => return Content::undecoded(parsed.entry.payload, error),
     };
     rows.decoding.begin_entry(payload.len());
+    let message = Message::read(&parsed.fields, message::OF_ENTRY);
     let Content { kind, schema, error, .. } =
-        decode(rows, parsed, &Message::read(&parsed.fields, message::OF_ENTRY), &payload, decoder);
+        decode(rows, parsed.schema_version(), &message, &payload, decoder);
     Content { kind, schema, error, raw: Some(parsed.entry.payload) }
 }
 
@@ -232,11 +268,9 @@ fn push_verbatim(
     stored: &StoredEntry,
     error: Malformed,
 ) -> Result<(), ArrowError> {
-    let entry = EntryValues {
-        position: stored.position,
-        checksum: crc32c::crc32c(&stored.bytes),
-        ..EntryValues::default()
-    };
+    let checksum = crc32c::crc32c(&stored.bytes);
+    let numbers = EntryNumbers { position: stored.position, checksum, ..EntryNumbers::default() };
+    let entry = EntryValues { numbers, producer_name: None };
     let message = Message::default();
     let mut row = whole(&message, Content::undecoded(&stored.bytes, error), &[]);
     row.recipe.form = Form::Verbatim;
@@ -259,6 +293,7 @@ fn push_messages(
     payload: &[u8],
     slots: &[Slot],
     decoder: &Decoder,
+    last_entry: &mut LastEntry,
 ) -> Result<(), ArrowError> {
     let mut metadata = Cow::from(parsed.entry.metadata);
     if parsed.metadata.compression() != Ok(None) {
@@ -269,35 +304,32 @@ fn push_messages(
     let entry = parsed.values(Entry::checksum_of(&metadata, payload), batch_size);
     rows.decoding.begin_entry(payload.len());
 
+    let schema_version = parsed.schema_version();
     if batch_size.is_none() {
         let message = Message::read(&parsed.fields, message::OF_ENTRY);
-        let content = decode(rows, &parsed, &message, payload, decoder);
-        return rows
-            .push(&entry, whole(&message, content, &parsed.template(&message, payload, &[])));
+        let content = decode(rows, schema_version, &message, payload, decoder);
+        let template = parsed.template(&message, payload, &[]);
+        rows.push(&entry, whole(&message, content, &template))?;
+        last_entry.remember(&parsed, &message, template);
+        return Ok(());
     }
 
     let entry_template = parsed.template(&Message::default(), payload, slots);
-    let mut fields = Vec::new();
-    let mut slot_template = Vec::new();
+    let mut last_slot = LastSlot::default();
     for (index, slot) in slots.iter().enumerate() {
-        fields.clear();
-        fields.extend(Fields(slot.metadata).flatten());
-        let message = Message::read(&fields, message::OF_SLOT);
-        slot_template.clear();
-        template::of_slot(&mut slot_template, &fields, &message, slot.payload.len());
-
+        let message = last_slot.read(slot);
         let consecutive_id = parsed.metadata.sequence_id.wrapping_add(index as u64);
         let sequence_id = message.sequence_id.unwrap_or(consecutive_id);
         let content = match slot.payload.is_empty() && slot.is_compacted_out() {
             true => Content::raw(Kind::Compacted, slot.payload),
-            false => decode(rows, &parsed, &message, slot.payload, decoder),
+            false => decode(rows, schema_version, &message, slot.payload, decoder),
         };
         let recipe = Recipe {
             form: Form::Slot,
             schema: content.schema,
             sequence_offset: sequence_id.wrapping_sub(consecutive_id) as i64,
             entry_template: &entry_template,
-            slot_template: &slot_template,
+            slot_template: &last_slot.template,
         };
         rows.push(
             &entry,
@@ -314,6 +346,7 @@ fn push_messages(
 }
 
 /// The one row of an entry that is no batch, or is not split.
+#[inline]
 fn whole<'a>(
     message: &'a Message,
     content: Content<'a>,

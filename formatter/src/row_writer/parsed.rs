@@ -6,7 +6,7 @@ use lakebed_protocol::wire::{Field, Fields};
 use lakebed_protocol::{Malformed, Position, SchemaVersion};
 
 use crate::codec::scalars::micros_of_millis;
-use crate::envelope::builder::EntryValues;
+use crate::envelope::builder::{EntryNumbers, EntryValues};
 use crate::envelope::message::Message;
 use crate::envelope::template;
 use crate::limits::{MAX_INFLATED_BYTES, MAX_REPEATED_METADATA_BYTES};
@@ -20,7 +20,7 @@ pub(super) struct Parsed<'a> {
     pub(super) entry: Entry<'a>,
     pub(super) fields: Vec<Field<'a>>,
     pub(super) metadata: Metadata<'a>,
-    producer_name: Cow<'a, str>,
+    pub(super) producer_name: Cow<'a, str>,
 }
 
 fn check_size(bytes: u64, affordable: usize) -> Result<usize, Malformed> {
@@ -96,14 +96,14 @@ impl<'a> Parsed<'a> {
     }
 
     pub(super) fn values(&self, checksum: u32, batch_size: Option<i32>) -> EntryValues<'_> {
-        EntryValues {
+        let numbers = EntryNumbers {
             position: self.position,
             publish_time_micros: micros_of_millis(self.metadata.publish_time),
-            producer_name: Some(&self.producer_name),
             schema_version: self.schema_version().map(|version| version.0),
             checksum,
             batch_size,
-        }
+        };
+        EntryValues { numbers, producer_name: Some(&self.producer_name) }
     }
 
     pub(super) fn template(&self, message: &Message, payload: &[u8], slots: &[Slot]) -> Vec<u8> {

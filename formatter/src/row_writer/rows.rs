@@ -140,13 +140,14 @@ impl<'a> Rows<'a> {
     }
 
     /// Ends a row, whose record columns are filled if its content has a schema.
+    #[inline(always)]
     pub(super) fn push(&mut self, entry: &EntryValues, row: RowValues) -> Result<(), ArrowError> {
         if row.content.schema.is_none() {
             Sink::new(&mut self.record, &[]).null();
         }
         let needs_notes = row.content.schema.is_some() && row.content.raw.is_none();
         let notes = if needs_notes { &self.decoding.notes[..] } else { &[] };
-        self.bytes += self.envelope.push(entry, row, notes)? + 8 * self.record.width();
+        self.bytes += self.envelope.push(entry, &row, notes) + 8 * self.record.width();
         let enough = (COLUMN_BYTES * self.record.width()).clamp(BATCH_BYTES, MAX_BATCH_BYTES);
         if self.bytes >= enough { self.flush() } else { Ok(()) }
     }

@@ -9,6 +9,7 @@ mod json;
 mod json_writers;
 mod key_value;
 mod misfits;
+mod patterns;
 mod protobuf;
 mod siblings;
 mod support;

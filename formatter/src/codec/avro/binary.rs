@@ -41,6 +41,13 @@ pub(super) fn take_string<'a>(input: &mut &'a [u8], decoding: &mut Decoding) -> 
     scalars::text(take_bytes(input, decoding)?)
 }
 
+/// Takes the bytes of a string. Most are ASCII, which is much quicker to tell than UTF-8.
+#[inline(always)]
+pub(super) fn take_utf8<'a>(input: &mut &'a [u8], decoding: &mut Decoding) -> Result<&'a [u8]> {
+    let bytes = take_bytes(input, decoding)?;
+    if bytes.is_ascii() { Ok(bytes) } else { scalars::text(bytes).map(str::as_bytes) }
+}
+
 /// Reads which of `count` symbols or branches follows.
 #[inline]
 pub(super) fn take_choice(

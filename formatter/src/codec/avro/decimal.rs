@@ -1,5 +1,6 @@
 //! Decimals: a two's complement integer, and a scale that the schema gives.
 
+use arrow::datatypes::MAX_DECIMAL128_FOR_EACH_PRECISION;
 use lakebed_protocol::Malformed;
 use num_bigint::BigInt;
 
@@ -66,7 +67,8 @@ impl Decimal {
         sink: Sink,
         decoding: &mut Decoding,
     ) {
-        match unscaled.filter(|value| value.unsigned_abs() < 10_u128.pow(self.precision as u32)) {
+        let most = MAX_DECIMAL128_FOR_EACH_PRECISION[self.precision as usize];
+        match unscaled.filter(|value| (-most..=most).contains(value)) {
             Some(value) => sink.decimal(value),
             None => scalars::put_misfit(
                 format_args!("the number has too many digits for {self}"),
@@ -137,7 +139,7 @@ pub(in crate::codec) fn without_padding(mut bytes: &[u8]) -> &[u8] {
 }
 
 pub(in crate::codec) fn to_i128(digits: &[u8]) -> Option<i128> {
-    let mut bytes = [sign_byte(digits); 16];
-    bytes[16_usize.checked_sub(digits.len())?..].copy_from_slice(digits);
-    Some(i128::from_be_bytes(bytes))
+    let sign = i128::from(sign_byte(digits) as i8);
+    let value = || digits.iter().fold(sign, |value, byte| value << 8 | i128::from(*byte));
+    (digits.len() <= size_of::<i128>()).then(value)
 }

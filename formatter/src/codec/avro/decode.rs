@@ -2,7 +2,7 @@ use lakebed_protocol::{Malformed, wire};
 
 use super::binary::{
     no_such_choice, take_blocks, take_boolean, take_bytes, take_choice, take_int, take_long,
-    take_string,
+    take_string, take_utf8,
 };
 use super::plan::{DURATION_MEMBERS, Field, Node};
 use super::{AvroCodec, text};
@@ -30,7 +30,7 @@ impl AvroCodec {
         match node {
             Node::Int => sink.long(take_int(input, decoding)?),
             Node::Long => sink.long(take_long(input, decoding)?),
-            Node::String => sink.string(take_string(input, decoding)?),
+            Node::String => sink.binary(take_utf8(input, decoding)?),
             other => {
                 return decoding.in_member(&field.name, |decoding| {
                     self.decode_value(other, input, sink, decoding)
@@ -59,7 +59,7 @@ impl AvroCodec {
                 scalars::put_double(f64::from_le_bytes(wire::take_array(input)?), sink, decoding)
             }
             Node::Bytes => sink.binary(take_bytes(input, decoding)?),
-            Node::String => sink.string(take_string(input, decoding)?),
+            Node::String => sink.binary(take_utf8(input, decoding)?),
             Node::Fixed(size) => sink.binary(wire::take(input, *size as u64)?),
             Node::Enum(symbols) => {
                 let symbol = &symbols.names[take_choice(input, decoding, symbols.names.len())?];

@@ -81,8 +81,8 @@ impl AvroCodec {
                 }
             }
             Node::Record(record) => {
-                for (index, field) in record.fields.iter().enumerate() {
-                    self.encode_field(&field.node, value.member(index)?, notes, out)?;
+                for (field, member) in record.fields.iter().zip(value.members()?) {
+                    self.encode_field(&field.node, member, notes, out)?;
                 }
             }
             Node::Array(item) => put_blocks(
