@@ -21,6 +21,7 @@ mod repair;
 mod retype;
 mod rewriter;
 mod scrub;
+mod slices;
 mod source;
 mod upkeep;
 mod writer;

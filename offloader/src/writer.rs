@@ -1,31 +1,23 @@
 //! The lakehouse writer: a container to Parquet files, and those to one commit.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::Schema;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use lakebed_formatter::{
-    Columns, Inference, RowWriter, SchemaChoices, VALUE_BYTES, looks_like_json,
-};
+use lakebed_formatter::{Columns, Inference, RowWriter, VALUE_BYTES, looks_like_json};
 use lakebed_lake::{Append, EncodedFile, FileSeries, Outcome, Snapshot, UploadedFile};
 use lakebed_platform::{Platform, Workspace};
 use lakebed_policies::{Codec, Effective, Layout};
-use lakebed_protocol::entry::StoredEntry;
 use lakebed_reader::{Binder, Observed, TableReader, observe};
 
 use crate::container::{Container, Part, Payloads};
+use crate::slices::{CONCURRENT_FILES, Prepared, slices_of};
 use crate::{Result, Source};
 
 /// A file is ended once it has this size.
 pub(crate) const MAX_FILE_BYTES: usize = 128 << 20;
-const CONCURRENT_FILES: usize = 8;
-/// This many bytes of entries are worth a core, and so a file, of their own.
-const SLICE_BYTES: usize = 8 << 20;
-
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 #[derive(Debug)]
 pub(crate) struct Writer {
@@ -54,39 +46,6 @@ struct Stored {
     files: Vec<UploadedFile>,
     /// Whether the work has stopped at a new shape, so that the files lack rows.
     has_stopped: bool,
-}
-
-/// Entries of one partition, with all that their rows are made from.
-#[derive(Clone)]
-struct Prepared {
-    partition: i32,
-    entries: Vec<StoredEntry>,
-    has_chunks: bool,
-    /// A slice has these of the whole part.
-    payloads: Payloads,
-    choices: SchemaChoices,
-    earlier_chunks: Vec<StoredEntry>,
-}
-
-impl Prepared {
-    /// Splits the entries into at most `most` slices. Entries with chunks stay together, since a
-    /// message can only be decoded where all its chunks meet.
-    fn split(mut self, most: usize) -> Vec<Self> {
-        let bytes: usize = self.entries.iter().map(|entry| entry.bytes.len()).sum();
-        let count = (bytes / SLICE_BYTES).min(most).min(self.entries.len());
-        if count < 2 || self.has_chunks {
-            return vec![self];
-        }
-        let size = self.entries.len() / count;
-        let later = |index| Self {
-            entries: self.entries.split_off(index * size),
-            choices: self.choices.clone(),
-            earlier_chunks: Vec::new(),
-            ..self
-        };
-        let later: Vec<_> = (1..count).rev().map(later).collect();
-        std::iter::once(self).chain(later.into_iter().rev()).collect()
-    }
 }
 
 impl Writer {
@@ -202,13 +161,7 @@ impl Writer {
         columns: &Columns,
         at_new_shape: NewShape,
     ) -> Result<Stored> {
-        let jobs = match layout {
-            Layout::Mirrored => {
-                let most = CORES.min(CONCURRENT_FILES).div_ceil(parts.len());
-                parts.into_iter().flat_map(|part| part.split(most)).map(|part| vec![part]).collect()
-            }
-            Layout::Flat => vec![parts],
-        };
+        let jobs = slices_of(parts, layout);
         let schema = &base.schema_to_append(columns.row_schema());
         let columns = Arc::new(columns.clone());
         let stop = (at_new_shape == NewShape::Stop).then(Arc::<AtomicBool>::default);
