@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from bench import (
+    analytics,
     current_table,
     extremes,
     forgetting,
     iceberg,
+    latency,
     plugin,
     producing,
     tiered_storage,
@@ -30,11 +32,11 @@ CACHE = Path(os.environ["LAKEBED_CACHE"])
 ON_LAKE_IN_MEMORY = ("busy-topics", "start", "many-files")
 
 
-def lines_of(name: str, cores: int | None = None) -> Iterator[dict[str, Any]]:
+def lines_of(name: str, *arguments: str, cores: int | None = None) -> Iterator[dict[str, Any]]:
     """The lines of JSON that one benchmark of the Rust crate prints."""
     workloads.write_all(CACHE / "workloads")
     chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-    command = ["taskset", "-c", chosen, f"{binary()}-bench", name]
+    command = ["taskset", "-c", chosen, f"{binary()}-bench", name, *arguments]
     environment = os.environ | {"WORKLOADS": str(CACHE / "workloads")}
     if name in ON_LAKE_IN_MEMORY:
         environment["LAKES"] = "/dev/shm"
@@ -45,7 +47,7 @@ def lines_of(name: str, cores: int | None = None) -> Iterator[dict[str, Any]]:
 
 
 def in_process(name: str, report: Report, _: Path) -> None:
-    for line in lines_of(name, 1 if name == "conversion" else None):
+    for line in lines_of(name, cores=1 if name == "conversion" else None):
         if "heading" in line:
             report.heading(line["heading"])
         else:
@@ -53,10 +55,11 @@ def in_process(name: str, report: Report, _: Path) -> None:
 
 
 def cores(report: Report, _: Path) -> None:
-    report.heading("Offload of one busy partition")
-    [one], [two] = lines_of("offload", 1), lines_of("offload", 2)
-    detail = f"{two['value']:,.0f} flights a second to {one['value']:,.0f}"
-    report.add("two cores, to one", two["value"] / one["value"], detail, least=1.6)
+    report.heading("Offload on two cores, to one")
+    for layout, what in [("mirrored", "one busy partition"), ("flat", "four partitions, flat")]:
+        [one], [two] = (lines_of("offload", layout, cores=count) for count in (1, 2))
+        detail = f"{two['value']:,.0f} flights a second to {one['value']:,.0f}"
+        report.add(what, two["value"] / one["value"], detail, least=1.6)
 
 
 BENCHMARKS: dict[str, Callable[[Report, Path], None]] = {
@@ -66,8 +69,10 @@ BENCHMARKS: dict[str, Callable[[Report, Path], None]] = {
     "produce": producing.compare,
     "memory": under_load.memory,
     "extremes": extremes.run,
-    "latency": under_load.latency,
+    "latency": latency.run,
     "queries": under_load.queries,
+    "sql": analytics.against_duckdb,
+    "one-key": analytics.one_key,
     "freshness": under_load.freshness,
     "iceberg": iceberg.run,
     "current-table": current_table.run,

@@ -17,8 +17,7 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from bench.figures import ROUNDS, Report
-from bench.probes import peak_bytes
-from bench.under_load import repeating
+from bench.probes import peak_bytes, repeating
 from interop.harness.messages import encoded
 from interop.harness.server import Server, binary, wait_for
 

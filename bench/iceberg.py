@@ -12,7 +12,7 @@ from typing import Any
 from prometheus_client.parser import text_string_to_metric_families
 
 from bench.figures import Report
-from bench.under_load import repeating
+from bench.probes import repeating
 from interop.harness import wire
 from interop.harness.iceberg import catalog_of
 from interop.harness.server import Server, wait_for

@@ -3,8 +3,9 @@
 import contextlib
 import re
 import subprocess
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from interop.harness.broker import java_client
@@ -59,3 +60,26 @@ def peak_bytes(pid: int) -> int:
     found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     assert found
     return int(found[1]) << 10
+
+
+@contextlib.contextmanager
+def repeating(job: Callable[[], object]) -> Iterator[None]:
+    ended = threading.Event()
+    failures = []
+
+    def repeat() -> None:
+        try:
+            while not ended.is_set():
+                job()
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+    if failures:
+        raise failures[0]

@@ -1,15 +1,12 @@
-"""The binary's memory under a backlog, its latency beside other work, and its table's freshness."""
+"""The binary's memory under a backlog, its latency beside hostile queries, and its table's freshness."""
 
 import contextlib
 import itertools
 import os
-import random
 import shutil
 import signal
 import statistics
-import threading
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import deltalake
@@ -18,12 +15,11 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from bench.figures import ROUNDS, Report
-from bench.probes import java_load, peak_bytes
+from bench.probes import java_load, peak_bytes, repeating
 from interop.harness.hostile_queries import misbehave, query_processes
 from interop.harness.server import Server
 
 MEMORY = 256 << 20
-HEAVY_QUERY = "SELECT count(DISTINCT md5(__raw)) FROM history"
 
 
 def distinct_numbers(path: Path) -> int:
@@ -53,77 +49,6 @@ def memory(report: Report, folder: Path) -> None:
             peak = peak_bytes(server.pid)
         shutil.rmtree(folder / form)
         report.add(f"{form}, to --memory", peak / MEMORY, f"{peak >> 20} MiB", most=1.25)
-
-
-@contextlib.contextmanager
-def repeating(job: Callable[[], object]) -> Iterator[None]:
-    ended = threading.Event()
-    failures = []
-
-    def repeat() -> None:
-        try:
-            while not ended.is_set():
-                job()
-        except Exception as error:
-            failures.append(error)
-
-    thread = threading.Thread(target=repeat)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
-    if failures:
-        raise failures[0]
-
-
-def latency(report: Report, folder: Path) -> None:
-    history = 400_000
-    seconds = 4
-    replays = list[float]()
-    with (
-        Server(folder, "--commit-interval", "1s") as server,
-        java_load(server.url) as load,
-        java_load(server.url, niceness=19) as reader,
-    ):
-        server.command("namespaces", "create", "public/warm")
-        reader.publish("history", history, 1024, True)
-        server.make_cold("history")
-        rates = [200_000 / load.publish("public/warm/t", 200_000, 100, False)[0] for _ in range(8)]
-        rate = int(statistics.median(rates[-ROUNDS:]) / 2)
-        cases: dict[str, tuple[str, Callable[[], object]]] = {
-            "alone": ("public/warm/t", lambda: time.sleep(0.1)),
-            "with offload": ("t", lambda: time.sleep(0.1)),
-            "with a cold replay": (
-                "public/warm/t",
-                lambda: replays.append(reader.read("history", history)),
-            ),
-            "with a heavy query": ("public/warm/t", lambda: server.sql(HEAVY_QUERY)),
-        }
-        samples: dict[str, list[list[float]]] = {name: [] for name in cases}
-        # The first round warms up, and no case always follows the same one.
-        for turn in range(1 + ROUNDS):
-            for name in random.Random(turn).sample(list(cases), len(cases)):
-                topic, job = cases[name]
-                server.command("storage", "gc")
-                os.sync()
-                with repeating(job):
-                    samples[name].append(load.publish(topic, rate * seconds, 100, False, rate)[1:])
-                if topic == "t":
-                    server.wait_until_offloaded(topic)
-
-    report.heading(f"Publish latency at half load: {rate:,} unbatched messages a second")
-    medians = {
-        name: [*map(statistics.median, zip(*rounds[1:], strict=True))]
-        for name, rounds in samples.items()
-    }
-    for name, (p50, p99) in medians.items():
-        most = None if name == "alone" else 2
-        report.add(
-            f"p99 {name}", p99 / medians["alone"][1], f"p50 {p50:.1f} ms, p99 {p99:.1f}", most=most
-        )
-    report.add("that replay, MiB a second", history / 1024 / statistics.median(replays))
 
 
 def queries(report: Report, folder: Path) -> None:

@@ -70,12 +70,16 @@ def events(count: int) -> Iterator[Record]:
         }
 
 
+def write_lineitem(folder: Path, scale: float) -> Path:
+    options = ["-s", str(scale), "--tables", "lineitem", "--output-dir", str(folder)]
+    subprocess.run(["tpchgen-cli", "parquet", *options], check=True, capture_output=True)
+    return folder / "lineitem.parquet"
+
+
 def lineitem() -> tuple[Record, list[Record]]:
     """TPC-H at scale 0.05."""
     with tempfile.TemporaryDirectory() as folder:
-        options = ["-s", "0.05", "--tables", "lineitem", "--output-dir", folder]
-        subprocess.run(["tpchgen-cli", "parquet", *options], check=True, capture_output=True)
-        table = pyarrow.parquet.read_table(f"{folder}/lineitem.parquet")
+        table = pyarrow.parquet.read_table(write_lineitem(Path(folder), 0.05))
 
     def kind(column: Any) -> Any:
         if pyarrow.types.is_decimal(column):

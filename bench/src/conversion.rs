@@ -184,7 +184,7 @@ fn compare(dataset: &Dataset) -> Result<()> {
     } else if let Some(avro) = &avro {
         writers.push(Baseline {
             name: "arrow-json",
-            least_speedup: 1.0,
+            least_speedup: 1.2,
             job: job(|| baselines::json_to_parquet(avro.arrow_schema()?, payloads)),
         });
     }

@@ -5,6 +5,7 @@ mod busy_topics;
 mod conversion;
 mod dataset;
 mod history;
+mod load;
 mod long_life;
 mod many_files;
 mod pipeline;
@@ -15,6 +16,8 @@ mod rig;
 mod start;
 mod wide_topic;
 mod workload;
+
+use lakebed_policies::Layout;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -27,7 +30,13 @@ async fn run() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["conversion"] => conversion::run(),
-        ["offload"] => pipeline::offload().await,
+        ["offload", "mirrored"] => pipeline::offload(Layout::Mirrored, 1).await,
+        ["offload", "flat"] => pipeline::offload(Layout::Flat, 4).await,
+        ["highest-rate", url, topic, count] => load::highest_rate(url, topic, count.parse()?).await,
+        ["latency", url, topic, rate, seconds] => {
+            load::latency(url, topic, rate.parse()?, seconds.parse()?).await
+        }
+        ["replay", url, topic, count] => load::replay(url, topic, count.parse()?).await,
         ["scaling"] => pipeline::scaling().await,
         ["long-life"] => long_life::run().await,
         ["remote"] => remote::run().await,

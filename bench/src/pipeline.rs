@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use lakebed_policies::Policies;
+use lakebed_policies::{Layout, Policies};
 use lakebed_protocol::{NamespaceName, Schema, SchemaType};
 use lakebed_topics::{Engine, Subscriber, Topic};
 
@@ -30,7 +30,7 @@ async fn set_offload(engine: &Engine, bytes: i64) -> Result<()> {
 }
 
 /// Prints how fast a backlog of flights is offloaded, on the cores that this process may use.
-pub(crate) async fn offload() -> Result<()> {
+pub(crate) async fn offload(layout: Layout, partitions: u32) -> Result<()> {
     const TIMES: usize = 12;
     let dataset = Dataset::load("flights-avro")?;
     let mut samples = Vec::new();
@@ -39,6 +39,7 @@ pub(crate) async fn offload() -> Result<()> {
         let mut rig = Rig::new(Policies {
             commit_interval_millis: Some(50),
             has_upkeep: Some(false),
+            layout: Some(layout),
             ..Policies::default()
         })?;
         let engine = rig.start().await?;
@@ -46,12 +47,11 @@ pub(crate) async fn offload() -> Result<()> {
         engine
             .upload_schema(&rig::topic_name(), dataset.schema.clone().ok_or("no schema")?)
             .await?;
-        let topic = engine.create_topic(rig::topic_name(), 0).await?;
-        rig::send(
-            &topic.partitions()[0],
-            entries.iter().cycle().take(entries.len() * TIMES).cloned(),
-        )
-        .await?;
+        let topic = engine.create_topic(rig::topic_name(), partitions).await?;
+        let each = entries.len() * TIMES / partitions as usize;
+        for partition in topic.partitions() {
+            rig::send(&partition, entries.iter().cycle().take(each).cloned()).await?;
+        }
         engine.collect_garbage().await?;
         let began = Instant::now();
         set_offload(&engine, 0).await?;

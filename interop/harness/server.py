@@ -18,7 +18,7 @@ import pulsar
 T = TypeVar("T")
 
 READY = re.compile(r"ready on (?:(pulsar\S+) and )?(http\S+),")
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def binary() -> str:
@@ -47,7 +47,7 @@ def request_json(method: str, url: str, body: object, headers: dict[str, str]) -
     data = None if body is None else json.dumps(body).encode()
     headers = {"Content-Type": "application/json", **headers}
     try:
-        answer = _DIRECT.open(urllib.request.Request(url, data, headers, method=method), timeout=60)
+        answer = DIRECT.open(urllib.request.Request(url, data, headers, method=method), timeout=60)
     except urllib.error.HTTPError as refusal:
         answer = refusal
     with answer:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from interop.harness.broker import write_settings
-from interop.harness.server import wait_for
+from interop.harness.server import DIRECT, wait_for
 from interop.harness.stores import Minio, free_port
 
 CATALOG = "delta"
@@ -23,7 +23,6 @@ JAVA_FLAGS = (
     "-Djdk.attach.allowAttachSelf=true",
     "--add-modules=jdk.incubator.vector",
 )
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Trino:
@@ -65,7 +64,7 @@ class Trino:
         request = urllib.request.Request(f"{self._url}/v1/statement", statement.encode(), headers)
         rows: list[list[Any]] = []
         while True:
-            with _DIRECT.open(request, timeout=120) as answer:
+            with DIRECT.open(request, timeout=120) as answer:
                 page = json.load(answer)
             if "error" in page:
                 raise RuntimeError(f"Trino failed at {statement}: {page['error']['message']}")
