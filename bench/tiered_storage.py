@@ -1,6 +1,5 @@
 """Cold reads and seeks through one broker, from Lakebed and from Pulsar's own S3 offloader."""
 
-import dataclasses
 import functools
 import statistics
 import time
@@ -27,19 +26,21 @@ from interop.harness.distant_store import Request
 
 READ_WORKLOADS = [
     Workload("flights", 4 * FLIGHTS, is_batched=True, compression="LZ4"),
-    Workload("flights", FLIGHTS, is_batched=False),
+    Workload("flights", 120_000, is_batched=False),
     Workload("1 KiB", 60_000, is_batched=True),
-    Workload("1 KiB", 60_000, is_batched=False),
+    Workload("1 KiB", 30_000, is_batched=False),
 ]
 # At each step of a seek, aws-s3 reads from the start of a block of up to 64 MiB. These ledgers are
 # far smaller than that, which shortens the run and is in its favour.
 SOUGHT_WORKLOADS = [
-    dataclasses.replace(workload, full_count=workload.full_count // 5)
-    for workload in READ_WORKLOADS
+    Workload("flights", 300_000, is_batched=True, compression="LZ4"),
+    Workload("flights", 60_000, is_batched=False),
+    Workload("1 KiB", 12_000, is_batched=True),
+    Workload("1 KiB", 8_000, is_batched=False),
 ]
-WARM_UP_ROUNDS = 1
+WARM_UP_ROUNDS = 2
 # Each round seeks to the start of another tenth of the messages.
-SOUGHT_TENTHS = (4, 1, 7, 3, 9, 5)
+SOUGHT_TENTHS = (4, 6, 1, 7, 3, 9, 5)
 QUIET_SECONDS = 0.2
 
 
@@ -76,16 +77,16 @@ class ColdTopics:
         # A commit interval after its start, Lakebed looks over each of its tables.
         time.sleep(COMMIT_INTERVAL_SECONDS)
         setup.lakebed.store.wait_until_quiet(QUIET_SECONDS)
-        for workload in SOUGHT_WORKLOADS:
-            for side in setup.sides:
-                topic = side.topic(workload)
-                millis = self._tenths[topic][sought_tenth]
-                self._measure(side, topic, functools.partial(setup.client.seek, topic, millis))
         for workload in READ_WORKLOADS:
             for side in setup.sides:
                 topic = side.topic(workload)
                 read = functools.partial(setup.client.read, topic, workload.count)
                 self._measure(side, topic, read)
+        for workload in SOUGHT_WORKLOADS:
+            for side in setup.sides:
+                topic = side.topic(workload)
+                millis = self._tenths[topic][sought_tenth]
+                self._measure(side, topic, functools.partial(setup.client.seek, topic, millis))
 
     def median(self, side: Side, workload: Workload) -> Sample:
         samples = self._samples[side.topic(workload)][WARM_UP_ROUNDS:]

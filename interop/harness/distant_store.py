@@ -81,7 +81,11 @@ class DistantStore:
                 threading.Thread(target=self._relay, args=(client,), daemon=True).start()
 
     def _relay(self, client: socket.socket) -> None:
-        with client, socket.create_connection(("127.0.0.1", self._store_port)) as store:
+        with (
+            client,
+            contextlib.suppress(OSError),
+            socket.create_connection(("127.0.0.1", self._store_port)) as store,
+        ):
             for each in (client, store):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             own: list[Request] = []
