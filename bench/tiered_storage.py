@@ -103,8 +103,7 @@ class ColdTopics:
         self._samples[topic].append(Sample(seconds, side.store.requests_since(began)))
 
 
-def compare_reads(report: Report, setup: Setup) -> None:
-    topics = ColdTopics(setup)
+def compare_reads(report: Report, setup: Setup, topics: ColdTopics) -> None:
     for tenth in SOUGHT_TENTHS[: WARM_UP_ROUNDS + ROUNDS]:
         topics.measure_round(tenth)
 
@@ -132,5 +131,6 @@ def run(report: Report, folder: Path) -> None:
     with both_offloaders(folder) as setup:
         with tiered_storage_costs.requests_by_time(report, setup):
             tiered_storage_costs.compare_bytes(report, setup)
-        compare_reads(report, setup)
+            topics = ColdTopics(setup)
+        compare_reads(report, setup, topics)
         tiered_storage_costs.compare_offloads(report, setup)

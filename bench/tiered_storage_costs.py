@@ -35,9 +35,9 @@ STORED_WORKLOADS = {
     Workload("flights", FLIGHTS, is_batched=True, compression="LZ4"): 0.35,
     Workload("flights", FLIGHTS, is_batched=True, compression="ZSTD"): 0.45,
 }
-# Each is about 128 MiB of payload, which is two containers.
+# Each fills at least one container, and six of them bring about a merge.
 OFFLOADED_WORKLOADS = [
-    Workload("flights", 8 * FLIGHTS, is_batched=True, compression="LZ4"),
+    Workload("flights", 4 * FLIGHTS, is_batched=True, compression="LZ4"),
     Workload("1 KiB", 131_072, is_batched=True),
 ]
 # S3 has one price for writes and listings, and a lower one for reads. Deletions are free.
