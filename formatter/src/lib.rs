@@ -11,6 +11,7 @@ mod codec;
 mod columns;
 mod envelope;
 mod forgetting;
+mod leading;
 mod limits;
 mod payloads;
 mod rebuild;

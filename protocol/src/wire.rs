@@ -111,7 +111,7 @@ pub fn take_varint(input: &mut &[u8]) -> Result<u64, Malformed> {
 }
 
 /// Clears `is_canonical` if [`put_varint`] would spell the number differently.
-#[inline]
+#[inline(always)]
 pub fn take_checked_varint(input: &mut &[u8], is_canonical: &mut bool) -> Result<u64, Malformed> {
     if let [byte @ 0..0x80, rest @ ..] = *input {
         *input = rest;
@@ -121,6 +121,11 @@ pub fn take_checked_varint(input: &mut &[u8], is_canonical: &mut bool) -> Result
         *input = rest;
         return Ok(u64::from(low & 0x7f) | u64::from(*high) << 7);
     }
+    take_long_varint(input, is_canonical)
+}
+
+#[inline]
+fn take_long_varint(input: &mut &[u8], is_canonical: &mut bool) -> Result<u64, Malformed> {
     let mut value = 0;
     for (index, &byte) in input.iter().enumerate().take(10) {
         value |= u64::from(byte & 0x7f) << (7 * index);
@@ -137,8 +142,30 @@ pub fn take_checked_varint(input: &mut &[u8], is_canonical: &mut bool) -> Result
     }))
 }
 
+#[inline(always)]
+pub fn put_varint(out: &mut Vec<u8>, value: u64) {
+    if value >> 14 != 0 {
+        return put_long_varint(out, value);
+    }
+    // Both bytes are written, since a branch on the length would often be mispredicted.
+    let continues = u8::from(value >= 0x80);
+    let end = out.len() + 1 + usize::from(continues);
+    out.extend_from_slice(&[value as u8 & 0x7f | continues << 7, (value >> 7) as u8]);
+    out.truncate(end);
+}
+
 #[inline]
-pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+fn put_long_varint(out: &mut Vec<u8>, mut value: u64) {
+    if value >> 56 == 0 {
+        let length = varint_length(value);
+        let halves = value & 0x0fff_ffff | (value & 0x00ff_ffff_f000_0000) << 4;
+        let quarters = halves & 0x0000_3fff_0000_3fff | (halves & 0x0fff_c000_0fff_c000) << 2;
+        let bytes = quarters & 0x007f_007f_007f_007f | (quarters & 0x3f80_3f80_3f80_3f80) << 1;
+        let continuations = 0x0080_8080_8080_8080_u64 >> (8 * (8 - length));
+        let end = out.len() + length;
+        out.extend_from_slice(&(bytes | continuations).to_le_bytes());
+        return out.truncate(end);
+    }
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;
@@ -164,12 +191,12 @@ pub fn take_sized<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], Malformed> {
     take(input, length)
 }
 
-#[inline]
+#[inline(always)]
 pub fn put_tag(out: &mut Vec<u8>, number: u32, wire_type: u8) {
     put_varint(out, u64::from(number) << 3 | u64::from(wire_type));
 }
 
-#[inline]
+#[inline(always)]
 pub fn put_field(out: &mut Vec<u8>, number: u32, value: Value) {
     match value {
         Value::Varint(value) => {

@@ -55,6 +55,7 @@ impl Decoding {
         self.spare_values = limits::max_entry_values(bytes);
     }
 
+    #[inline]
     pub(crate) fn begin_message(&mut self, bytes: usize) {
         let available = self.values_left + self.spare_values;
         let allowed = available.min(limits::max_message_values(bytes));
@@ -157,14 +158,14 @@ impl Decoding {
         self.is_exact &= condition;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn note(&mut self, note: u64) {
-        if note == 0 {
-            self.zeros += 1;
-        } else {
-            wire::put_varint(&mut self.notes, std::mem::take(&mut self.zeros));
-            wire::put_varint(&mut self.notes, note);
-        }
+        if note == 0 { self.zeros += 1 } else { self.write_note(note) }
+    }
+
+    fn write_note(&mut self, note: u64) {
+        wire::put_varint(&mut self.notes, std::mem::take(&mut self.zeros));
+        wire::put_varint(&mut self.notes, note);
     }
 
     /// Notes a choice, which costs nothing if it is the `expected` one.
@@ -199,11 +200,18 @@ impl<'a> ReplayNotes<'a> {
         Self { rest: notes, zeros: None, last_styles: Styles::default() }
     }
 
-    #[inline]
+    /// Whether every note from here on is zero.
+    #[inline(always)]
+    pub(super) fn are_all_taken(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    #[inline(always)]
     pub(super) fn take(&mut self) -> Result<u64> {
-        if self.rest.is_empty() {
-            return Ok(0);
-        }
+        if self.rest.is_empty() { Ok(0) } else { self.take_written() }
+    }
+
+    fn take_written(&mut self) -> Result<u64> {
         self.zeros =
             self.zeros.map_or_else(|| wire::take_varint(&mut self.rest), Ok)?.checked_sub(1);
         if self.zeros.is_some() { Ok(0) } else { wire::take_varint(&mut self.rest) }

@@ -117,7 +117,7 @@ impl<'a> JsonReader<'a> {
     }
 
     /// Takes a string with its quotes, if every writer spells it so. No white space may come first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plain_string(&mut self) -> Option<&'a str> {
         let inside = self.text.as_bytes()[self.at..].strip_prefix(b"\"")?;
         let length = inside.iter().position(|byte| !IS_PLAIN[usize::from(*byte)])?;
@@ -126,7 +126,7 @@ impl<'a> JsonReader<'a> {
 
     /// Takes an integer of up to 18 digits, if every writer spells it so. Returns it with its
     /// token.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plain_integer(&mut self) -> Option<(i64, &'a str)> {
         let rest = &self.text.as_bytes()[self.at..];
         let sign = usize::from(rest.first() == Some(&b'-'));

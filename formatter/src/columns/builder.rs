@@ -34,6 +34,8 @@ pub(crate) struct Builder {
 }
 
 #[derive(Debug)]
+// A tag of its own is quicker to match on than one that hides in a field.
+#[repr(u8)]
 pub(super) enum Values {
     Boolean(Vec<bool>),
     Date(Vec<i32>),

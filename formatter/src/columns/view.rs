@@ -11,6 +11,7 @@ use lakebed_protocol::Malformed;
 
 use super::Binding;
 use super::by_name::members_by_name;
+use crate::leading::Leading;
 use crate::shape::{Leaf, Member, Shape};
 
 #[derive(Debug)]
@@ -20,6 +21,8 @@ pub(crate) struct View {
 }
 
 #[derive(Debug)]
+// A tag of its own is quicker to match on than one that hides in a field.
+#[repr(u8)]
 enum Values {
     Boolean(BooleanBuffer),
     Date(ScalarBuffer<i32>),
@@ -177,6 +180,14 @@ impl<'a> Cell<'a> {
         get!(self, Values::String(values) => values.value(self.row))
     }
 
+    /// Gives what [`Self::string`] does, for a caller that only copies it.
+    #[inline(always)]
+    pub(crate) fn string_to_copy(self) -> Result<Leading<'a>, Malformed> {
+        let values = get!(self, Values::String(values) => values)?;
+        let Range { start, end } = self.inner_rows(values.offsets());
+        Ok(Leading::new(&values.value_data()[start..], end - start))
+    }
+
     #[inline]
     pub(crate) fn binary(self) -> Result<&'a [u8], Malformed> {
         get!(self, Values::Binary(values) => values.value(self.row))
@@ -199,6 +210,7 @@ impl<'a> Cell<'a> {
         cells.find(|(_, cell)| !cell.is_null()).ok_or_else(missing)
     }
 
+    #[inline]
     pub(crate) fn items(self) -> Result<impl ExactSizeIterator<Item = Self> + use<'a>, Malformed> {
         get!(self, Values::List(offsets, items) => self.inner_rows(offsets).map(|row| items.at(row)))
     }
@@ -219,6 +231,7 @@ impl<'a> Cell<'a> {
         Ok((views.keys.at(row), views.values.at(row)))
     }
 
+    #[inline(always)]
     fn inner_rows(self, offsets: &OffsetBuffer<i32>) -> Range<usize> {
         offsets[self.row] as usize..offsets[self.row + 1] as usize
     }

@@ -49,7 +49,7 @@ impl<'a> Recipe<'a> {
         out.extend_from_slice(self.slot_template);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(mut input: &'a [u8]) -> Result<Self, Malformed> {
         let [encoder, form, has_schema] = wire::take_array(&mut input)?;
         if encoder != ENCODER {

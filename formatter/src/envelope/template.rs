@@ -13,6 +13,7 @@ use lakebed_protocol::{Malformed, SchemaVersion};
 use super::message::{self, FieldNumbers, Message};
 use super::view::Row;
 use crate::codec::scalars::micros_of_millis;
+use crate::columns::view::Cell;
 
 const LITERAL: u8 = 0;
 
@@ -240,10 +241,12 @@ impl TemplateValues<'_> {
             Source::BatchSize => batch_size() as u64,
             Source::HighestSequenceId => last_sequence_id(self.sequence_id, batch_size())
                 .wrapping_add_signed(wire::unzigzag(argument)),
-            Source::ProducerName => return put_bytes(row.producer_name().string()?.as_bytes()),
-            Source::Key => return put_bytes(row.key().string()?.as_bytes()),
+            Source::ProducerName => return put_text(out, number, row.producer_name()),
+            Source::Key => return put_text(out, number, row.key()),
             Source::SchemaVersion => {
-                return put_bytes(&SchemaVersion(row.schema_version().long()?).to_wire());
+                let version = SchemaVersion(row.schema_version().long()?).to_wire();
+                wire::put_field(out, number, Value::Bytes(&version));
+                return Ok(());
             }
             Source::Property => {
                 let (key, value) = row.properties().entry(argument as usize)?;
@@ -273,4 +276,13 @@ impl TemplateValues<'_> {
         let slot = candidates.find(|slot| **slot != Slot::PLACEHOLDER);
         Ok(slot.and_then(|slot| message::last_bytes(slot.metadata, number)))
     }
+}
+
+#[inline(always)]
+fn put_text(out: &mut Vec<u8>, number: u32, value: Cell) -> Result<(), Malformed> {
+    let text = value.string_to_copy()?;
+    wire::put_tag(out, number, wire::BYTES);
+    wire::put_varint(out, text.len() as u64);
+    text.append_to(out);
+    Ok(())
 }

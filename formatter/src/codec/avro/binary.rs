@@ -3,6 +3,7 @@
 use lakebed_protocol::{Malformed, wire};
 
 use crate::codec::{Decoding, Result, Style, scalars};
+use crate::columns::view::Cell;
 
 // The two ways in which clients write arrays and maps.
 /// One block, with a positive count: Java and Python.
@@ -101,7 +102,7 @@ pub(super) fn take_blocks<'a>(
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn put_long(out: &mut Vec<u8>, value: i64) {
     wire::put_varint(out, wire::zigzag(value));
 }
@@ -110,6 +111,14 @@ pub(super) fn put_long(out: &mut Vec<u8>, value: i64) {
 pub(super) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put_long(out, bytes.len() as i64);
     out.extend_from_slice(bytes);
+}
+
+#[inline(always)]
+pub(super) fn put_string(out: &mut Vec<u8>, value: Cell) -> Result<()> {
+    let text = value.string_to_copy()?;
+    put_long(out, text.len() as i64);
+    text.append_to(out);
+    Ok(())
 }
 
 pub(super) fn put_blocks<T>(

@@ -4,7 +4,8 @@ use arrow::datatypes::MAX_DECIMAL128_FOR_EACH_PRECISION;
 use lakebed_protocol::Malformed;
 use num_bigint::BigInt;
 
-use crate::codec::{Decoding, Result, scalars};
+use super::binary::put_long;
+use crate::codec::{Decoding, ReplayNotes, Result, scalars};
 use crate::columns::builder::Sink;
 use crate::columns::view::Cell;
 use crate::shape::Leaf;
@@ -44,6 +45,7 @@ impl Decimal {
     }
 
     /// Writes the value to `sink`, and returns how many of `bytes` only repeat the sign.
+    #[inline]
     pub(super) fn decode(&self, bytes: &[u8], sink: Sink, decoding: &mut Decoding) -> usize {
         decoding.exact_if(!bytes.is_empty());
         let digits = without_padding(bytes);
@@ -61,6 +63,7 @@ impl Decimal {
         bytes.len() - digits.len()
     }
 
+    #[inline]
     pub(in crate::codec) fn put_unscaled(
         &self,
         unscaled: Option<i128>,
@@ -76,6 +79,29 @@ impl Decimal {
                 decoding,
             ),
         }
+    }
+
+    /// Appends a value that fits a long, in as few bytes as it needs and after their count, unless
+    /// its schema or a note asks for more. Returns whether it has.
+    #[inline(always)]
+    pub(super) fn put_if_usual(
+        &self,
+        value: Cell,
+        notes: &ReplayNotes,
+        out: &mut Vec<u8>,
+    ) -> Result<bool> {
+        if self.fixed_size.is_some() || self.is_text() || !notes.are_all_taken() {
+            return Ok(false);
+        }
+        let Ok(unscaled) = i64::try_from(value.decimal()?) else { return Ok(false) };
+        let sign_bits = (unscaled ^ unscaled >> 63).leading_zeros();
+        let padding = (sign_bits - 1) / 8;
+        let size = size_of::<i64>() - padding as usize;
+        put_long(out, size as i64);
+        let end = out.len() + size;
+        out.extend_from_slice(&(unscaled << (8 * padding)).to_be_bytes());
+        out.truncate(end);
+        Ok(true)
     }
 
     /// Appends the value in as many bytes as `size` makes of the fewest that it needs.

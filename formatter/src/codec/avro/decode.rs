@@ -31,6 +31,9 @@ impl AvroCodec {
             Node::Int => sink.long(take_int(input, decoding)?),
             Node::Long => sink.long(take_long(input, decoding)?),
             Node::String => sink.binary(take_utf8(input, decoding)?),
+            Node::Double => {
+                scalars::put_double(f64::from_le_bytes(wire::take_array(input)?), sink, decoding)
+            }
             other => {
                 return decoding.in_member(&field.name, |decoding| {
                     self.decode_value(other, input, sink, decoding)

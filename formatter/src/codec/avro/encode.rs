@@ -1,6 +1,6 @@
 use lakebed_protocol::Malformed;
 
-use super::binary::{put_blocks, put_bytes, put_long};
+use super::binary::{put_blocks, put_bytes, put_long, put_string};
 use super::plan::{DURATION_MEMBERS, Node};
 use super::{AvroCodec, text};
 use crate::codec::{ReplayNotes, Result, Style, scalars};
@@ -16,15 +16,18 @@ impl AvroCodec {
         notes: &mut ReplayNotes,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        if let Node::Optional { value_branch, value: inner, .. } = node
+        if let Node::Optional { value_branch: branch @ 0..2, value: inner, .. } = node
             && !value.is_null()
         {
-            put_long(out, *value_branch);
+            out.push(*branch as u8 * 2);
             node = inner;
         }
         match node {
             Node::Int | Node::Long => put_long(out, value.long()?),
-            Node::String => put_bytes(out, value.string()?.as_bytes()),
+            Node::String => put_string(out, value)?,
+            Node::Double => put_double(out, value)?,
+            Node::Date => put_long(out, value.date()?.into()),
+            Node::Decimal(decimal) if decimal.put_if_usual(value, notes, out)? => {}
             other => return self.encode_value(other, value, notes, out),
         }
         Ok(())
@@ -44,11 +47,9 @@ impl AvroCodec {
             Node::Float => {
                 out.extend_from_slice(&scalars::float_bits(value.double()?).to_le_bytes())
             }
-            Node::Double => {
-                out.extend_from_slice(&scalars::double_bits(value.double()?).to_le_bytes())
-            }
+            Node::Double => put_double(out, value)?,
             Node::Bytes => put_bytes(out, value.binary()?),
-            Node::String => put_bytes(out, value.string()?.as_bytes()),
+            Node::String => put_string(out, value)?,
             Node::Fixed(_) => out.extend_from_slice(value.binary()?),
             Node::Enum(symbols) => {
                 let index = symbols.indexes.get(value.string()?);
@@ -96,8 +97,8 @@ impl AvroCodec {
                 block_style(value.entries()?.len(), notes)?,
                 value.entries()?,
                 |(key, value), out| {
-                    put_bytes(out, key.string()?.as_bytes());
-                    self.encode_value(item, value, notes, out)
+                    put_string(out, key)?;
+                    self.encode_field(item, value, notes, out)
                 },
             )?,
             Node::Optional { null_branch: Some(branch), .. } if value.is_null() => {
@@ -128,6 +129,11 @@ impl AvroCodec {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn put_double(out: &mut Vec<u8>, value: Cell) -> Result<()> {
+    value.double().map(|double| out.extend_from_slice(&scalars::double_bits(double).to_le_bytes()))
 }
 
 /// An empty array or map has no blocks, and so takes no note.

@@ -15,6 +15,8 @@ pub(super) const DURATION_MEMBERS: [&str; 3] = ["months", "days", "milliseconds"
 const CONNECT_DECIMAL: &str = "org.apache.kafka.connect.data.Decimal";
 
 #[derive(Debug)]
+// A tag of its own is quicker to match on than one that hides in a field.
+#[repr(u8)]
 pub(in crate::codec) enum Node {
     Null,
     Boolean,

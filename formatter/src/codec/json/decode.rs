@@ -1,4 +1,4 @@
-use super::layout::{Layout, Punctuation};
+use super::layout::{Comparison, Layout, Punctuation};
 use super::order::{Order, Predecessor};
 use super::scalar::{Candidates, DIGITS, Scalar, UNQUOTED};
 use super::{misfit, number, string, time};
@@ -33,31 +33,30 @@ pub(super) fn with_decoder(
     let mut json = JsonReader::new(text);
     let layout = Layout::of(text);
     decoding.note(layout.0);
-    let mut reencoded = Vec::with_capacity(text.len());
-    let mut decoder = Decoder {
-        reencoded: Punctuation::new(&mut reencoded, layout),
-        order: Order::default(),
-        decoding,
-        reading,
-        length: text.len(),
-    };
+    let mut decoder = Decoder::new(text, layout, reading, decoding);
     decode(&mut decoder, &mut json)?;
     decoder.reencoded.finish();
-    decoding.exact_if(reencoded == text.as_bytes());
+    let is_exact = decoder.reencoded.out.is_equal();
+    decoding.exact_if(is_exact);
     json.end()
 }
 
 pub(super) struct Decoder<'a> {
     /// What the encoder will write.
-    pub(super) reencoded: Punctuation<'a>,
+    pub(super) reencoded: Punctuation<Comparison<'a>>,
     pub(super) order: Order,
     pub(super) decoding: &'a mut Decoding,
     reading: Reading,
-    /// The payload's length in bytes.
-    length: usize,
+    /// Where a value is spelt, to be compared with its token.
+    spelt: Vec<u8>,
 }
 
-impl Decoder<'_> {
+impl<'a> Decoder<'a> {
+    fn new(payload: &'a str, layout: Layout, reading: Reading, decoding: &'a mut Decoding) -> Self {
+        let reencoded = Punctuation::new(Comparison::with(payload), layout);
+        Self { reencoded, order: Order::default(), decoding, reading, spelt: Vec::new() }
+    }
+
     #[inline(always)]
     fn member(&mut self, mut node: &Node, json: &mut JsonReader, sink: Sink) -> Result<()> {
         if let Node::Optional { value, .. } = node {
@@ -107,25 +106,17 @@ impl Decoder<'_> {
     /// Takes the next value if it is null.
     #[inline]
     pub(super) fn null(&mut self, json: &mut JsonReader) -> bool {
-        if self.reencoded.out.len() > self.length {
-            self.give_up();
-        }
         let is_null = json.take_null();
         if is_null {
-            self.reencoded.out.extend_from_slice(b"null");
+            self.reencoded.out.write("null");
         }
         is_null
     }
 
     /// Has `decode` fill a column that replay does not read.
     pub(super) fn aside(&mut self, decode: impl FnOnce(&mut Decoder) -> Result<()>) -> Result<()> {
-        let Self { reading, length, .. } = *self;
-        let layout = self.reencoded.layout;
-        self.decoding.isolated(|decoding| {
-            let mut unused = Vec::new();
-            let reencoded = Punctuation::new(&mut unused, layout);
-            decode(&mut Decoder { reencoded, order: Order::default(), decoding, reading, length })
-        })
+        let (layout, reading) = (self.reencoded.layout, self.reading);
+        self.decoding.isolated(|decoding| decode(&mut Decoder::new("", layout, reading, decoding)))
     }
 
     #[inline]
@@ -133,22 +124,11 @@ impl Decoder<'_> {
         self.decoding.last_style(Style::JsonText) != UNQUOTED
     }
 
-    /// Copies a token that the last style of its kind would give.
-    #[inline]
+    /// Takes a token that the last style of its kind would give.
+    #[inline(always)]
     fn keep(&mut self, token: &str) {
         self.decoding.note(0);
-        match self.reencoded.out.len() > self.length {
-            true => self.give_up(),
-            false => self.reencoded.out.extend_from_slice(token.as_bytes()),
-        }
-    }
-
-    /// Drops the re-encoded text once it is longer than the payload. It cannot match any more, and
-    /// a wrong guess at the indent would make it grow fast.
-    #[cold]
-    fn give_up(&mut self) {
-        self.decoding.exact_if(false);
-        self.reencoded.out.clear();
+        self.reencoded.out.write(token);
     }
 
     pub(super) fn value(
@@ -193,7 +173,7 @@ impl Decoder<'_> {
             },
             (Node::Text(_), _) => {
                 let text = json.raw_value()?;
-                self.reencoded.out.extend_from_slice(text.as_bytes());
+                self.reencoded.out.write(text);
                 sink.string(text);
             }
             _ => {
@@ -313,24 +293,33 @@ impl Decoder<'_> {
         self.order.learn(predecessor, next);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn name(&mut self, name: &Name) {
         self.reencoded.before_item();
         if name.is_plain && self.quotes_text() {
             self.keep(name.token);
         } else {
-            let spellings = super::scalar::candidates(string::DIALECTS);
-            self.spell(&Scalar::Text(name.text.as_ref().into()), name.token, spellings);
+            self.spell_name(name);
         }
         self.reencoded.after_name();
     }
 
-    /// Writes a value in the first spelling that gives `token`, trying the last one used first.
+    #[cold]
+    fn spell_name(&mut self, name: &Name) {
+        let spellings = super::scalar::candidates(string::DIALECTS);
+        self.spell(&Scalar::Text(name.text.as_ref().into()), name.token, spellings);
+    }
+
+    /// Notes the first spelling of a value that gives `token`, trying the last one used first.
     #[inline]
     fn spell(&mut self, scalar: &Scalar, token: &str, spellings: Candidates) {
-        let out = &mut *self.reencoded.out;
-        let Some(style) = scalar.style() else { return scalar.write(out, 0) };
-        let start = out.len();
+        let mut gives_token = |spelling| {
+            self.spelt.clear();
+            scalar.write(&mut self.spelt, spelling);
+            self.spelt == token.as_bytes()
+        };
+        self.reencoded.out.write(token);
+        let Some(style) = scalar.style() else { return self.decoding.exact_if(gives_token(0)) };
         for spelling in [self.decoding.last_style(style)].into_iter().chain(spellings) {
             if matches!(style, Style::JsonTime)
                 && !self.reading.follows_writers
@@ -338,11 +327,9 @@ impl Decoder<'_> {
             {
                 continue;
             }
-            scalar.write(out, spelling);
-            if &out[start..] == token.as_bytes() {
+            if gives_token(spelling) {
                 return self.decoding.note_style(style, spelling);
             }
-            out.truncate(start);
         }
         self.decoding.exact_if(false);
     }

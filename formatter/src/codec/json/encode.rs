@@ -34,7 +34,7 @@ pub(super) fn with_encoder(
 }
 
 pub(super) struct Encoder<'a, 'n> {
-    pub(super) text: Punctuation<'a>,
+    pub(super) text: Punctuation<&'a mut Vec<u8>>,
     pub(super) order: Order,
     pub(super) notes: &'a mut ReplayNotes<'n>,
 }

@@ -49,27 +49,71 @@ impl Layout {
     }
 }
 
+/// Where the text of a document goes.
+pub(super) trait Output {
+    fn push(&mut self, byte: u8);
+}
+
+impl Output for &mut Vec<u8> {
+    #[inline(always)]
+    fn push(&mut self, byte: u8) {
+        Vec::push(self, byte);
+    }
+}
+
+/// Compares what is written with a payload, and keeps nothing.
+pub(super) struct Comparison<'a> {
+    /// What has yet to be written, or `None` after a difference.
+    rest: Option<&'a [u8]>,
+}
+
+impl<'a> Comparison<'a> {
+    pub(super) fn with(payload: &'a str) -> Self {
+        Self { rest: Some(payload.as_bytes()) }
+    }
+
+    /// A token is nearly always the very part of the payload that comes next.
+    #[inline(always)]
+    pub(super) fn write(&mut self, token: &str) {
+        self.rest = self.rest.and_then(|rest| {
+            let (next, later) = rest.split_at_checked(token.len())?;
+            (next.as_ptr() == token.as_ptr() || next == token.as_bytes()).then_some(later)
+        });
+    }
+
+    pub(super) fn is_equal(&self) -> bool {
+        self.rest.is_some_and(<[u8]>::is_empty)
+    }
+}
+
+impl Output for Comparison<'_> {
+    #[inline(always)]
+    fn push(&mut self, byte: u8) {
+        self.rest = self.rest.and_then(|rest| rest.strip_prefix(&[byte]));
+    }
+}
+
 /// Writes the punctuation and white space of objects and arrays.
-pub(super) struct Punctuation<'a> {
-    pub(super) out: &'a mut Vec<u8>,
+pub(super) struct Punctuation<O> {
+    pub(super) out: O,
     pub(super) layout: Layout,
     depth: usize,
     has_items: bool,
 }
 
-impl<'a> Punctuation<'a> {
-    pub(super) fn new(out: &'a mut Vec<u8>, layout: Layout) -> Self {
+impl<O: Output> Punctuation<O> {
+    pub(super) fn new(out: O, layout: Layout) -> Self {
         Self { out, layout, depth: 0, has_items: false }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(&mut self, bracket: u8) {
         self.out.push(bracket);
         self.depth += 1;
         self.has_items = false;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn before_item(&mut self) {
         if std::mem::replace(&mut self.has_items, true) {
             self.put(b',', SPACE_AFTER_COMMA);
@@ -77,12 +121,12 @@ impl<'a> Punctuation<'a> {
         self.new_line();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn after_name(&mut self) {
         self.put(b':', SPACE_AFTER_COLON);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn close(&mut self, bracket: u8) {
         self.depth -= 1;
         if std::mem::replace(&mut self.has_items, true) {
@@ -91,13 +135,13 @@ impl<'a> Punctuation<'a> {
         self.out.push(bracket);
     }
 
-    pub(super) fn finish(self) {
+    pub(super) fn finish(&mut self) {
         if self.layout.0 & FINAL_NEWLINE != 0 {
             self.out.push(b'\n');
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, mark: u8, space_flag: u64) {
         self.out.push(mark);
         if self.layout.0 & space_flag != 0 {
@@ -105,14 +149,19 @@ impl<'a> Punctuation<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn new_line(&mut self) {
+        if self.layout.0 >> INDENT_SHIFT != 0 {
+            self.indent();
+        }
+    }
+
+    fn indent(&mut self) {
         let (filler, width) = match self.layout.0 >> INDENT_SHIFT {
-            0 => return,
             spaces @ ..TAB => (b' ', spaces as usize),
             _ => (b'\t', 1),
         };
         self.out.push(b'\n');
-        self.out.extend(std::iter::repeat_n(filler, width * self.depth));
+        (0..width * self.depth).for_each(|_| self.out.push(filler));
     }
 }

@@ -1,8 +1,8 @@
 //! JSON, typed by an Avro schema, and read as its writers write it.
 //!
-//! The decoder writes the text again as it goes, with the encoder's own functions, noting the
-//! layout, the order of members and each value's spelling. The row is exact if that text is the
-//! payload.
+//! The decoder notes the layout, the order of members and each value's spelling. As it goes, it
+//! compares the payload with what the encoder's own functions write from those notes. The row is
+//! exact if the two are the same.
 
 mod base64_decimal;
 mod decode;

@@ -212,7 +212,9 @@ pub(super) fn write(out: &mut Vec<u8>, kind: Kind, nanos: i128, spelling: u64) -
     let digits = (spelling >> DIGITS_SHIFT & 15) as usize;
     let between = if spelling & SPACE == 0 { 'T' } else { ' ' };
     match spelling & FORM_MASK {
-        COUNT => put(out, nanos / kind.nanos_per_count()),
+        COUNT => out.extend_from_slice(
+            itoa::Buffer::new().format(nanos / kind.nanos_per_count()).as_bytes(),
+        ),
         SECONDS if nanos == 0 => put(out, "0.0"),
         SECONDS => put(
             out,

@@ -154,7 +154,7 @@ impl Decoder<'_> {
         {
             Scalar::Time(TIMESTAMP, nanos).store(sink, self.decoding);
             self.decoding.note_style(Style::JsonTime, spelling);
-            self.reencoded.out.extend_from_slice(token.as_bytes());
+            self.reencoded.out.write(token);
             *json = after;
             Ok(())
         } else if simple.holds(token) {
