@@ -22,7 +22,9 @@ use super::failure::{Explainer, lacks_a_file};
 use super::providers::Providers;
 use super::questions::Server;
 use super::search::{self, Search};
-use super::{Output, Pages, batch_size, describe, json, statement, times, views, widening};
+use super::{
+    Output, Pages, batch_size, describe, json, scan_tuning, statement, times, views, widening,
+};
 use crate::{Error, Result};
 
 /// Each thread of a scan holds a row group, and each of a sort its own reserve.
@@ -122,12 +124,13 @@ impl Planner {
         providers: &Providers,
     ) -> Result<SendableRecordBatchStream> {
         let mut state = context.state();
-        let mut physical = state.create_physical_plan(&plan).await?;
+        let plan = state.optimize(&plan)?;
+        let mut physical = scan_tuning::physical_plan(&state, &plan).await?;
         let mut widths = providers.tail_widths();
         widths.extend(batch_size::sample_files(&physical).await?);
         if let Some(rows) = batch_size::fitting(widths, self.memory, state.config()) {
             *state.config_mut() = state.config().clone().with_batch_size(rows);
-            physical = state.create_physical_plan(&plan).await?;
+            physical = scan_tuning::physical_plan(&state, &plan).await?;
         }
         Ok(execute_stream(widening::with_widening(physical)?, state.task_ctx())?)
     }
@@ -143,6 +146,8 @@ impl Planner {
         options.catalog.default_catalog = default.tenant().to_owned();
         options.catalog.default_schema = default.name().to_owned();
         options.execution.target_partitions = threads_for(self.memory);
+        // A scan would keep each value that its filter has seen, to spare decoding the few that pass.
+        options.execution.parquet.max_predicate_cache_size = Some(0);
         // If DataFusion pushes the access to a struct's field through the union of table and tail,
         // it takes the field from another column.
         options.optimizer.enable_leaf_expression_pushdown = false;

@@ -5,34 +5,22 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::datasource::physical_plan::{FileScanConfig, FileScanConfigBuilder};
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::physical_plan::FileScanConfigBuilder;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
-use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::scan_tuning::{differing_fields, with_each_scan};
 use crate::widen::widen;
 
 /// `deltalake` sets its own adapter on each scan, so this one is put around it afterwards.
 pub(super) fn with_widening(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-    let widened = plan.transform_up(|node| {
-        let scan = node
-            .downcast_ref::<DataSourceExec>()
-            .and_then(|exec| exec.data_source().downcast_ref::<FileScanConfig>());
-        let Some((scan, inner)) =
-            scan.and_then(|scan| Some((scan.clone(), scan.expr_adapter_factory.clone()?)))
-        else {
-            return Ok(Transformed::no(node));
-        };
-        let scan = FileScanConfigBuilder::from(scan)
-            .with_expr_adapter(Some(Arc::new(Factory(inner))))
-            .build();
-        Ok(Transformed::yes(DataSourceExec::from_data_source(scan) as _))
-    });
-    Ok(widened?.data)
+    with_each_scan(plan, |scan| {
+        let factory = Arc::new(Factory(scan.expr_adapter_factory.clone()?));
+        Some(FileScanConfigBuilder::from(scan.clone()).with_expr_adapter(Some(factory)))
+    })
 }
 
 #[derive(Debug)]
@@ -66,12 +54,7 @@ struct Adapter {
 impl PhysicalExprAdapter for Adapter {
     fn rewrite(&self, expression: Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalExpr>> {
         let rewritten = self.inner.rewrite(expression)?.transform_up(|node| {
-            let field_in = |schema: &SchemaRef| {
-                let (_, field) = schema.fields().find(node.downcast_ref::<Column>()?.name())?;
-                Some(field.clone())
-            };
-            let fields = field_in(&self.file).zip(field_in(&self.widened));
-            let Some((narrow, wide)) = fields.filter(|(narrow, wide)| narrow != wide) else {
+            let Some((narrow, wide)) = differing_fields(&node, &self.file, &self.widened) else {
                 return Ok(Transformed::no(node));
             };
             let function = widening_function(narrow.data_type(), wide.data_type());

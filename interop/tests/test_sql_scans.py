@@ -1,0 +1,107 @@
+"""A scan leaves out what its query does not use, and the answer is as if it had read all."""
+
+import re
+
+import deltalake
+import duckdb
+import pytest
+
+from interop.harness.messages import encoded, send_all
+from interop.tests.support import avro_bytes, batching_producer, record
+
+ROWS = 600
+
+
+def definition(**later):
+    place = record("Place", city="string", floor="long", **later)
+    who = record("Who", id="long", notes="string", place=["null", place], **later)
+    return record(n="long", who=["null", who], other=["null", "Who"])
+
+
+def person(n):
+    place = None if n % 5 == 0 else {"city": f"c{n % 3}", "floor": n % 4, "added": n}
+    notes = f"{hash((n, 1)):x}{hash((n, 2)):x}" * 3
+    return None if n % 7 == 0 else {"id": n % 11, "notes": notes, "place": place, "added": n}
+
+
+def send(server, topic, schema, numbers):
+    producer = batching_producer(server.shared_client(), topic, 100, schema=encoded(schema))
+    values = ({"n": n, "who": person(n), "other": person(n + 1)} for n in numbers)
+    send_all(producer, [avro_bytes(schema, value) for value in values])
+    producer.close()
+
+
+@pytest.fixture(scope="module")
+def engine(server):
+    """The first file's structs lack a member. In `mixed`, the last rows are only warm."""
+    for topic in ("cold", "mixed"):
+        send(server, topic, definition(), range(ROWS // 3))
+        server.wait_until_offloaded(topic)
+        send(server, topic, definition(added=["null", "long"]), range(ROWS // 3, ROWS - 100))
+        server.wait_until_offloaded(topic)
+        if topic == "mixed":
+            server.command("topics", "pause-offload", topic)
+        send(server, topic, definition(added=["null", "long"]), range(ROWS - 100, ROWS))
+    server.wait_until_offloaded("cold")
+    table = deltalake.DeltaTable(server.table_path("cold"))
+    engine = duckdb.connect()
+    engine.register("t", table.to_pyarrow_dataset().to_table())
+    return engine
+
+
+QUERIES = [
+    "SELECT n, t.who.id AS id FROM {} t",
+    "SELECT n, t.who.place.city AS city, t.who.place.floor AS floor FROM {} t",
+    "SELECT n, t.who.added AS added, t.other.place.added AS deeper FROM {} t",
+    "SELECT n, t.who.place AS place FROM {} t WHERE t.who.id = 3",
+    "SELECT n, who FROM {} t WHERE t.who.id = 3",
+    "SELECT n FROM {} t WHERE t.who.place.city = 'c1' AND n > 100",
+    "SELECT n, __key, __kind, __entry_id > -1 AS is_set FROM {} t WHERE t.who.added = 400",
+    "SELECT n, t.who.id AS id FROM {} t WHERE who IS NOT NULL AND t.who.place IS NULL",
+    "SELECT n, s.renamed.notes AS notes FROM (SELECT n, who AS renamed FROM {0} t "
+    "WHERE t.who.id = 3) s",
+    "SELECT n, s.a.notes AS notes FROM (SELECT n, who FROM {0} t WHERE t.who.id = 3) s (n, a)",
+    "SELECT n, u.who.notes AS notes FROM (SELECT n, who FROM {0} t WHERE t.who.id = 3 "
+    "UNION ALL SELECT -n, other FROM {0} t WHERE t.other.id = 4) u",
+    "SELECT count(*) AS n FROM (SELECT DISTINCT who FROM {} t WHERE t.who.id < 5) s",
+    "SELECT count(*) AS n, max(s.who.id) AS id FROM (SELECT who FROM {} t GROUP BY who) s",
+    "SELECT a.n, b.who.notes AS notes FROM {0} a JOIN {0} b ON a.who.id = b.n",
+    "SELECT n FROM {0} t WHERE t.who.id = (SELECT max(s.who.place.floor) FROM {0} s)",
+    "SELECT n, rank() OVER (PARTITION BY t.who.place.city ORDER BY t.who.id) AS place FROM {} t",
+]
+
+
+def without_nulls(value):
+    if not isinstance(value, dict):
+        return value
+    return {name: without_nulls(each) for name, each in value.items() if each is not None}
+
+
+@pytest.mark.parametrize("topic", ["cold", "mixed"])
+def test_an_answer_is_duckdbs(server, engine, topic):
+    for query in QUERIES:
+        expected = engine.sql(f"{query.format('t')} ORDER BY 1").to_arrow_table().to_pylist()
+        found = server.sql(f"{query.format(topic)} ORDER BY 1")
+        assert expected and [*map(without_nulls, found)] == [*map(without_nulls, expected)], query
+
+
+def scan_metric(server, query, name):
+    [row] = server.sql(f"EXPLAIN ANALYZE {query}")
+    number, unit = re.search(rf"{name}=([\d.]+) ?(K?)", row["plan"]).groups()
+    return float(number) * (1000 if unit else 1)
+
+
+@pytest.mark.parametrize("topic", ["cold", "mixed"])
+def test_a_member_that_is_not_used_is_not_read(server, engine, topic):
+    def bytes_for(value):
+        return scan_metric(server, f"SELECT max({value}) FROM {topic} t", "bytes_scanned")
+
+    assert bytes_for("t.who.id") * 5 < bytes_for("t.who.notes")
+
+
+def test_a_filter_runs_within_a_scan_only_if_that_spares_other_columns(server, engine):
+    def pruned_rows(columns):
+        query = f"SELECT {columns} FROM cold WHERE n % 2 = 0"
+        return scan_metric(server, query, "pushdown_rows_pruned")
+
+    assert (pruned_rows("*"), pruned_rows("sum(n)")) == (ROWS / 2, 0)
