@@ -1,5 +1,6 @@
 use std::fmt::Debug;
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 use crate::Timestamp;
@@ -61,6 +62,8 @@ pub trait File: Debug + Send + Sync {
     /// Reads exactly `length` bytes.
     fn read_at(&self, offset: u64, length: usize) -> io::Result<Vec<u8>>;
     fn info(&self) -> io::Result<FileInfo>;
+    /// Hints that these bytes, which are synced, will hardly be read, and need not stay in memory.
+    fn release_cache(&self, _bytes: Range<u64>) {}
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -93,6 +93,14 @@ impl File for OsFile {
     fn info(&self) -> io::Result<FileInfo> {
         describe(&self.0.metadata()?)
     }
+
+    #[cfg(target_os = "linux")]
+    fn release_cache(&self, bytes: std::ops::Range<u64>) {
+        if let Some(length) = std::num::NonZero::new(bytes.end.saturating_sub(bytes.start)) {
+            rustix::fs::fadvise(&self.0, bytes.start, Some(length), rustix::fs::Advice::DontNeed)
+                .ok();
+        }
+    }
 }
 
 fn describe(metadata: &fs::Metadata) -> io::Result<FileInfo> {

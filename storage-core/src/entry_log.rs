@@ -62,6 +62,10 @@ pub(crate) fn missing(id: LogId) -> Error {
     Error::LogMissing(files(Path::new("")).path(id).display().to_string())
 }
 
+/// A journal on the same disk waits behind a log's sync, and every receipt with it. So a log is
+/// synced in small steps.
+const MAX_UNSYNCED_BYTES: u64 = 2 << 20;
+
 #[derive(Debug)]
 pub(crate) struct EntryLogWriter {
     pub(crate) id: LogId,
@@ -70,13 +74,15 @@ pub(crate) struct EntryLogWriter {
     path: PathBuf,
     file: Box<dyn File>,
     unwritten: Vec<u8>,
+    synced_size: u64,
 }
 
 impl EntryLogWriter {
     pub(crate) fn create(disk: &dyn Disk, dir: Arc<Path>, id: LogId) -> Result<Self> {
         let file = files(&dir).create(disk, id)?;
         let path = files(&dir).path(id);
-        Ok(Self { id, size: FILE_HEADER_BYTES, dir, path, file, unwritten: Vec::new() })
+        let size = FILE_HEADER_BYTES;
+        Ok(Self { id, size, dir, path, file, unwritten: Vec::new(), synced_size: size })
     }
 
     /// Writes as many of `source`'s entries from `first` on as make one run.
@@ -96,7 +102,9 @@ impl EntryLogWriter {
         }
         let bytes = self.size..self.size + (out.len() - start) as u64;
         self.size = bytes.end;
-        if self.unwritten.len() >= RUN_BYTES {
+        if self.size - self.synced_size >= MAX_UNSYNCED_BYTES {
+            self.sync()?;
+        } else if self.unwritten.len() >= RUN_BYTES {
             self.write_out()?;
         }
         Ok(RunLocation {
@@ -109,6 +117,7 @@ impl EntryLogWriter {
 
     pub(crate) fn sync(&mut self) -> Result<()> {
         self.write_out()?;
+        self.synced_size = self.size;
         self.file.sync().at(&self.path)
     }
 

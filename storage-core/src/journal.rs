@@ -24,6 +24,10 @@ const GROUP_HEADER_BYTES: usize = 12;
 /// The most that one caller may write at once. A group's length must fit 32 bits.
 pub(crate) const MAX_WRITE_BYTES: usize = 1 << 30;
 
+/// Only a start reads the journal. So its pages are given back in steps of this size, and the next
+/// groups get those same pages, and push nothing else out of the page cache.
+const RELEASED_BYTES: u64 = 2 << 20;
+
 /// A group stops taking further writes at this size.
 pub(crate) const GROUP_BYTES: usize = 4 << 20;
 
@@ -127,7 +131,10 @@ impl Journal {
             return failure;
         }
         self.file.sync().or_else(|cause| Err(cause).at(&path()))?;
+        let start = self.end.offset;
         self.end.offset += group.len() as u64;
+        let whole_steps = |offset: u64| offset - offset % RELEASED_BYTES;
+        self.file.release_cache(whole_steps(start)..whole_steps(self.end.offset));
         Ok(())
     }
 

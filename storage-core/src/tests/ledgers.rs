@@ -1,6 +1,8 @@
 use lakebed_platform::{FakeDisk, Platform};
 
 use super::*;
+use crate::entry_log::EntryLogWriter;
+use crate::run::Run;
 use crate::{Error, MetadataBatch};
 
 #[tokio::test(start_paused = true)]
@@ -191,4 +193,21 @@ async fn a_ledger_with_a_password_opens_only_with_it_and_notices_a_forged_entry(
     let reader = bookie.open_ledger(1, Some(b"secret")).unwrap();
     assert_eq!(reader.read(0..3, 1 << 20).await.unwrap(), entries(1, 0..3));
     assert!(matches!(reader.read(3..4, 0).await, Err(Error::Forged(1, 3))));
+}
+
+#[test]
+fn a_long_entry_log_is_synced_as_it_is_written() {
+    let disk = FakeDisk::default();
+    let folder = std::path::Path::new("/logs");
+    disk.ensure_dir(folder).unwrap();
+    let mut log = EntryLogWriter::create(&disk, folder.into(), 1).unwrap();
+    let run = Run { ledger: 1, first: 0, entries: vec![vec![7; 200_000].into(); 30] };
+    for entry in 0..run.end() {
+        log.append(&run, entry).unwrap();
+    }
+    for seed in 0..20 {
+        let after_a_crash = disk.snapshot(seed);
+        let [file] = &files(&after_a_crash, "/logs", ".log")[..] else { panic!("there is no log") };
+        assert!(log.size - after_a_crash.info(file).unwrap().size < 2 << 20, "seed {seed}");
+    }
 }
