@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::iter::Peekable;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
@@ -20,13 +21,17 @@ use crate::row_group::{RowGroup, other_rows, with_partition};
 use crate::widen::widen_rows;
 use crate::{Error, Result, TableReader};
 
-/// Batches are small, since a merge holds one of each of its files.
-const BATCH_BYTES: usize = 256 << 10;
+/// Batches are small, since a merge holds one of each of its files. Each costs a change of threads,
+/// so they grow with the workspace.
+const BATCH_BYTES: RangeInclusive<usize> = 256 << 10..=1 << 20;
+const BATCHES_IN_WORKSPACE: usize = 256;
 /// Each column costs allocations in each batch, so a wide table has larger ones.
 const BATCH_BYTES_PER_COLUMN: usize = 512;
 
-fn batch_bytes(footprint: Footprint) -> usize {
-    BATCH_BYTES.max(footprint.columns * BATCH_BYTES_PER_COLUMN)
+fn batch_bytes(footprint: Footprint, platform: &Platform) -> usize {
+    let share = platform.memory.workspace().capacity() / BATCHES_IN_WORKSPACE;
+    let usual = share.clamp(*BATCH_BYTES.start(), *BATCH_BYTES.end());
+    usual.max(footprint.columns * BATCH_BYTES_PER_COLUMN)
 }
 
 type Batches = Peekable<Box<dyn Iterator<Item = std::result::Result<Batch, ArrowError>> + Send>>;
@@ -57,7 +62,7 @@ impl TableReader {
         let mut working_bytes = 0;
         for group in &groups {
             let footprint = group.footprint()?;
-            let batch = batch_bytes(footprint).min(footprint.decoded_bytes);
+            let batch = batch_bytes(footprint, &self.cache.platform).min(footprint.decoded_bytes);
             let bytes = footprint.reading_bytes(Extent::Whole) + 2 * batch;
             working_bytes = working_bytes.max(bytes);
         }
@@ -140,6 +145,7 @@ impl FileRows {
     fn open(&self, group: RowGroup) -> impl Future<Output = Result<Batches>> + use<> {
         let schema = self.schema.clone();
         let positions = self.positions.clone();
+        let platform = self.platform.clone();
         async move {
             let partition = group.file().partition;
             if group.file().seal.is_none() {
@@ -148,7 +154,7 @@ impl FileRows {
             }
             let is_deleted = group.deleted_rows().await?;
             let footprint = group.footprint()?;
-            let batch_rows = batch_bytes(footprint).div_ceil(footprint.row_bytes);
+            let batch_rows = batch_bytes(footprint, &platform).div_ceil(footprint.row_bytes);
             let batches = group.fetch(None, None, batch_rows).await?;
             let mut first = 0;
             let visible_rows = move |batch: std::result::Result<RecordBatch, ArrowError>| {

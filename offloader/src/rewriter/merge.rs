@@ -11,9 +11,10 @@ use super::{ArrowResult, Output, Rewriter, RowDigest, RowFilter};
 use crate::upkeep::WORKING_BYTES;
 use crate::{Error, Result};
 
-/// This many slices are joined before they are encoded. More would cost memory, since each keeps
-/// alive the whole batch that it was cut from.
+/// Slices are joined before they are encoded. Each keeps alive the whole batch that it was cut from,
+/// so their number is bounded, and so is the size of those batches.
 const SLICES_AT_ONCE: usize = 32;
+const HELD_BYTES: usize = 8 << 20;
 /// A slice of such a batch is encoded by itself.
 const LARGE_BATCH_BYTES: usize = 2 << 20;
 
@@ -100,15 +101,20 @@ impl Merge<'_> {
         }
         let faults = &self.rewriter.platform.fault_points;
         let mut slices = Vec::new();
+        let mut held_bytes = 0;
         while !self.inputs.is_empty() {
             let slice = self.take_first_rows().await?;
-            let is_large = slice.get_array_memory_size() >= LARGE_BATCH_BYTES;
+            let bytes = slice.get_array_memory_size();
+            let is_large = bytes >= LARGE_BATCH_BYTES;
             if is_large && !slices.is_empty() {
                 output.write(faults.pass("merge/rows", std::mem::take(&mut slices))).await?;
             }
             slices.push(slice);
-            if is_large || slices.len() == SLICES_AT_ONCE || self.inputs.is_empty() {
+            held_bytes += bytes;
+            let are_enough = slices.len() == SLICES_AT_ONCE || held_bytes >= HELD_BYTES;
+            if is_large || are_enough || self.inputs.is_empty() {
                 output.write(faults.pass("merge/rows", std::mem::take(&mut slices))).await?;
+                held_bytes = 0;
             }
         }
         Ok(())
