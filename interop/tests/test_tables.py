@@ -12,7 +12,7 @@ from interop.checks import avro_files
 from interop.harness.messages import encoded, read_all, send_all
 from interop.harness.server import topic_path
 from interop.harness.tables import own_columns, table_rows
-from interop.tests.support import avro_bytes, record, replays_exactly, send_avro
+from interop.tests.support import avro_bytes, live_files, record, replays_exactly, send_avro
 
 
 def query(server, topic, sql):
@@ -118,3 +118,20 @@ def test_a_folder_of_avro_files_is_checked_against_fastavro(tmp_path, capsys):
     assert avro_files.main(tmp_path) == 0
     assert "1 of 1 files agree" in capsys.readouterr().out
     assert not avro_files.agrees({"a": [1.0]}, {"a": [1]})
+
+
+def test_a_large_flat_container_is_shared_among_the_cores_and_replays(own_server):
+    server, partitions = own_server, [f"t-partition-{index}" for index in range(3)]
+    server.command("topics", "create-partitioned-topic", "t", "--partitions", "3")
+    server.command("topics", "set-lake-policy", "t", "--layout", "flat")
+    server.command("topics", "pause-offload", "t")
+    client = server.shared_client()
+    for name, count in zip(partitions, (10, 200, 40), strict=True):
+        send_all(client.create_producer(name), [os.urandom(100_000) for _ in range(count)])
+    warm = [read_all(client, name) for name in partitions]
+    server.command("topics", "resume-offload", "t")
+    for name in partitions:
+        server.make_cold(name)
+    assert len(live_files(server, "t")) == (1 if len(os.sched_getaffinity(0)) == 1 else 2)
+    assert [read_all(client, name) for name in partitions] == warm
+    server.command("verify", "t")

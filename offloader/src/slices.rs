@@ -29,11 +29,12 @@ pub(crate) struct Prepared {
 }
 
 pub(crate) fn slices_of(parts: Vec<Prepared>, layout: Layout) -> Vec<Vec<Prepared>> {
-    let cores = CORES.min(CONCURRENT_FILES);
+    // With more slices than cores, a slow core holds the commit up less.
+    let most = (2 * *CORES - 1).min(CONCURRENT_FILES);
     match layout {
-        Layout::Flat => divide(parts, cores, SLICE_BYTES),
+        Layout::Flat => divide(parts, most, SLICE_BYTES),
         Layout::Mirrored => {
-            let most = cores.div_ceil(parts.len());
+            let most = most.div_ceil(parts.len());
             parts.into_iter().flat_map(|part| divide(vec![part], most, SLICE_BYTES)).collect()
         }
     }
