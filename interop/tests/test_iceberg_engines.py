@@ -34,7 +34,7 @@ from interop.harness.server import Server, wait_for
 from interop.harness.sql_worker import SqlWorker
 from interop.harness.stores import Minio
 from interop.harness.trino import Trino
-from interop.tests import credentials
+from interop.tests import credentials, encodings
 from interop.tests.spark_session import use_minio
 from interop.tests.support import avro_bytes, record, send_avro, server_on
 
@@ -178,6 +178,8 @@ def filled_lake(name, server, spark, week):
         lake = Lake(name, server)
         lake.add_flights(week)
         lake.add_people(spark)
+        encodings.offload_as_one_file(server, "encodings", server.data_dir.parent)
+        lake.published("encodings")
         lake.continue_released_topic(RELEASED_TOPICS[-1])
         for topic in RELEASED_TOPICS:
             lake.published(topic)
@@ -299,6 +301,12 @@ def test_every_cell_of_the_flights(reader, lake, week):
     columns = {name: kinds[name] for name in [*week[0], "__publish_time", "__partition"]}
     expected = [(*f.values(), f["time_hour"], ORIGINS.index(f["origin"])) for f in week]
     assert Counter(cells(reader, "flights", columns, "")) == Counter(expected)
+
+
+def test_every_cell_in_every_encoding(reader):
+    columns = dict(zip(encodings.SCHEMA.names, encodings.SCHEMA.types, strict=True))
+    expected = [tuple(row.values()) for row in encodings.rows()]
+    assert cells(reader, "encodings", columns, "ORDER BY rising") == expected
 
 
 def test_aggregates_of_the_flights(reader, week):
