@@ -1,4 +1,4 @@
-"""The binary's memory under a backlog, its latency beside hostile queries, and its table's freshness."""
+"""The binary's memory under a backlog, its queries beside sends, and its table's freshness."""
 
 import contextlib
 import itertools
