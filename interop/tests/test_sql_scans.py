@@ -7,6 +7,7 @@ import duckdb
 import pytest
 
 from interop.harness.messages import encoded, send_all
+from interop.harness.server import wait_for
 from interop.tests.support import avro_bytes, batching_producer, record
 
 ROWS = 600
@@ -14,14 +15,17 @@ ROWS = 600
 
 def definition(**later):
     place = record("Place", city="string", floor="long", **later)
-    who = record("Who", id="long", notes="string", place=["null", place], **later)
+    marks = {"type": "map", "values": record("Mark", x="long", **later)}
+    who = record("Who", id="long", notes="string", place=["null", place], marks=marks, **later)
     return record(n="long", who=["null", who], other=["null", "Who"])
 
 
 def person(n):
     place = None if n % 5 == 0 else {"city": f"c{n % 3}", "floor": n % 4, "added": n}
     notes = f"{hash((n, 1)):x}{hash((n, 2)):x}" * 3
-    return None if n % 7 == 0 else {"id": n % 11, "notes": notes, "place": place, "added": n}
+    mark = {"x": n, "added": n}
+    who = {"id": n % 11, "notes": notes, "place": place, "marks": {"m": mark}, "added": n}
+    return None if n % 7 == 0 else who
 
 
 def send(server, topic, schema, numbers):
@@ -55,8 +59,10 @@ QUERIES = [
     "SELECT n, t.who.added AS added, t.other.place.added AS deeper FROM {} t",
     "SELECT n, t.who.place AS place FROM {} t WHERE t.who.id = 3",
     "SELECT n, who FROM {} t WHERE t.who.id = 3",
+    "SELECT n, t.who.marks AS marks, t.other.added AS added FROM {} t WHERE t.who.id = 3",
     "SELECT n FROM {} t WHERE t.who.place.city = 'c1' AND n > 100",
     "SELECT n, __key, __kind, __entry_id > -1 AS is_set FROM {} t WHERE t.who.added = 400",
+    "SELECT n, who, other, __kind, __key, __error FROM {} t WHERE t.who.id = 3",
     "SELECT n, t.who.id AS id FROM {} t WHERE who IS NOT NULL AND t.who.place IS NULL",
     "SELECT n, s.renamed.notes AS notes FROM (SELECT n, who AS renamed FROM {0} t "
     "WHERE t.who.id = 3) s",
@@ -80,7 +86,8 @@ def without_nulls(value):
 @pytest.mark.parametrize("topic", ["cold", "mixed"])
 def test_an_answer_is_duckdbs(server, engine, topic):
     for query in QUERIES:
-        expected = engine.sql(f"{query.format('t')} ORDER BY 1").to_arrow_table().to_pylist()
+        expected = engine.sql(f"{query.format('t')} ORDER BY 1").to_arrow_table()
+        expected = expected.to_pylist(maps_as_pydicts="strict")
         found = server.sql(f"{query.format(topic)} ORDER BY 1")
         assert expected and [*map(without_nulls, found)] == [*map(without_nulls, expected)], query
 
@@ -105,3 +112,34 @@ def test_a_filter_runs_within_a_scan_only_if_that_spares_other_columns(server, e
         return scan_metric(server, query, "pushdown_rows_pruned")
 
     assert (pruned_rows("*"), pruned_rows("sum(n)")) == (ROWS / 2, 0)
+
+
+def test_a_request_to_forget_covers_only_what_its_condition_on_a_struct_holds_for(server, engine):
+    condition = "who.id = 3 AND who IS NOT NULL"
+    [(count,)] = engine.sql(f"SELECT count(*) FROM t WHERE {condition}").fetchall()
+    told = server.command("topics", "forget", "cold", "--where", condition, "--dry-run")
+    assert 0 < count < ROWS and re.search(rf"\b{count} messages", told), told
+
+
+def test_a_member_is_read_from_a_table_with_deletion_vectors(server, client, topic):
+    server.command("topics", "create", topic)
+    policy = ("--current-table", "vectors", "--current-interval", "1s")
+    server.command("topics", "set-lake-policy", topic, *policy)
+    producer = client.create_producer(topic, schema=encoded(definition()))
+    log = server.table_path(f"{topic}~current") / "_delta_log"
+
+    def has_logged(text):
+        return any(text in commit.read_text() for commit in log.glob("*.json"))
+
+    def send_keyed(key, n):
+        value = {"n": n, "who": person(n), "other": None}
+        producer.send(avro_bytes(definition(), value), partition_key=str(key))
+
+    for key in range(50):
+        send_keyed(key, key)
+    wait_for(lambda: has_logged('"add"'), "the current table")
+    send_keyed(0, 102)
+    wait_for(lambda: has_logged('"deletionVector":{'), "a deletion vector")
+    for columns in ("n", "*"):
+        query = f'SELECT {columns} FROM "{topic}_current" t WHERE t.who.id = 3 ORDER BY n'
+        assert [row["n"] for row in server.sql(query)] == [3, 25, 36, 47, 102]

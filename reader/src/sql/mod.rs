@@ -20,15 +20,13 @@ mod planner;
 mod process;
 mod providers;
 mod questions;
-mod scan_tuning;
+mod scans;
 mod search;
 mod statement;
 mod tail;
 mod threads;
 mod times;
-mod used_members;
 mod views;
-mod widening;
 
 use std::sync::Arc;
 

@@ -22,9 +22,7 @@ use super::failure::{Explainer, lacks_a_file};
 use super::providers::Providers;
 use super::questions::Server;
 use super::search::{self, Search};
-use super::{
-    Output, Pages, batch_size, describe, json, scan_tuning, statement, times, views, widening,
-};
+use super::{Output, Pages, batch_size, describe, json, scans, statement, times, views};
 use crate::{Error, Result};
 
 /// Each thread of a scan holds a row group, and each of a sort its own reserve.
@@ -125,14 +123,14 @@ impl Planner {
     ) -> Result<SendableRecordBatchStream> {
         let mut state = context.state();
         let plan = state.optimize(&plan)?;
-        let mut physical = scan_tuning::physical_plan(&state, &plan).await?;
+        let mut physical = scans::physical_plan(&state, &plan).await?;
         let mut widths = providers.tail_widths();
         widths.extend(batch_size::sample_files(&physical).await?);
         if let Some(rows) = batch_size::fitting(widths, self.memory, state.config()) {
             *state.config_mut() = state.config().clone().with_batch_size(rows);
-            physical = scan_tuning::physical_plan(&state, &plan).await?;
+            physical = scans::physical_plan(&state, &plan).await?;
         }
-        Ok(execute_stream(widening::with_widening(physical)?, state.task_ctx())?)
+        Ok(execute_stream(physical, state.task_ctx())?)
     }
 
     pub(super) fn context(&self) -> Result<SessionContext> {

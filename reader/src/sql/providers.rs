@@ -21,8 +21,8 @@ use super::batch_size::Width;
 use super::hiding::without_hidden;
 use super::late_doubles::with_late_doubles;
 use super::questions::{LivePlan, Opened, Question, Server};
+use super::scans::widening::widening_function;
 use super::tail::Tail;
-use super::widening::widening_function;
 use crate::{Error, Result};
 
 type Provider = Arc<dyn TableProvider>;

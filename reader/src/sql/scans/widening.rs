@@ -5,26 +5,16 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::datasource::physical_plan::FileScanConfigBuilder;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
-use datafusion::physical_plan::ExecutionPlan;
 
-use super::scan_tuning::{differing_fields, with_each_scan};
+use super::differing_fields;
 use crate::widen::widen;
 
-/// `deltalake` sets its own adapter on each scan, so this one is put around it afterwards.
-pub(super) fn with_widening(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-    with_each_scan(plan, |scan| {
-        let factory = Arc::new(Factory(scan.expr_adapter_factory.clone()?));
-        Some(FileScanConfigBuilder::from(scan.clone()).with_expr_adapter(Some(factory)))
-    })
-}
-
 #[derive(Debug)]
-struct Factory(Arc<dyn PhysicalExprAdapterFactory>);
+pub(super) struct Factory(pub(super) Arc<dyn PhysicalExprAdapterFactory>);
 
 impl PhysicalExprAdapterFactory for Factory {
     fn create(&self, table: SchemaRef, file: SchemaRef) -> Result<Arc<dyn PhysicalExprAdapter>> {
@@ -66,7 +56,7 @@ impl PhysicalExprAdapter for Adapter {
     }
 }
 
-pub(super) fn widening_function(narrow: &DataType, wide: &DataType) -> ScalarUDF {
+pub(in crate::sql) fn widening_function(narrow: &DataType, wide: &DataType) -> ScalarUDF {
     let target = wide.clone();
     let apply =
         move |arguments: &[ColumnarValue]| Ok(widen(&arguments[0].to_array(1)?, &target)?.into());
