@@ -126,11 +126,15 @@ impl Pending {
         let mut bytes = std::mem::replace(&mut self.bytes, Vec::with_capacity(room));
         bytes.truncate(self.entries.last().map_or(0, |last| last.end));
         let mut rest = Bytes::from(bytes.into_boxed_slice());
+        let ends_with_a_large_entry = rest.len() > 2 * SHARED_BYTES;
         let mut start = 0;
-        self.entries.drain(..).map(move |PendingEntry { position, end, remaining }| StoredEntry {
-            position,
-            bytes: rest.split_to(end - std::mem::replace(&mut start, end)),
-            remaining: remaining.into_words(),
+        self.entries.drain(..).map(move |PendingEntry { position, end, remaining }| {
+            let mut bytes = rest.split_to(end - std::mem::replace(&mut start, end));
+            // Whoever keeps a small entry must not keep a large one alive.
+            if ends_with_a_large_entry && !rest.is_empty() {
+                bytes = Bytes::copy_from_slice(&bytes);
+            }
+            StoredEntry { position, bytes, remaining: remaining.into_words() }
         })
     }
 }

@@ -29,8 +29,7 @@ impl RowDigest {
     }
 }
 
-/// Rows have the same hash only if they are the same, where null is not empty and floats go by
-/// their bits. What lies under a null does not count.
+/// A hash tells null from empty, and floats by their bits. What lies under a null does not count.
 pub(crate) fn row_hashes(batch: &RecordBatch) -> ArrowResult<Vec<u64>> {
     joined_hashes(batch.columns(), batch.num_rows())
 }
@@ -46,7 +45,6 @@ fn joined_hashes(columns: &[ArrayRef], rows: usize) -> ArrowResult<Vec<u64>> {
 }
 
 fn value_hashes(array: &ArrayRef) -> ArrowResult<Vec<u64>> {
-    // This is no value's hash, but by the chance that any two are alike.
     const NULL: u64 = 0;
     let rows = array.len();
     let mut hashes = match array.data_type() {

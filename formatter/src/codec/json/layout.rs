@@ -52,12 +52,17 @@ impl Layout {
 /// Where the text of a document goes.
 pub(super) trait Output {
     fn push(&mut self, byte: u8);
+    fn repeat(&mut self, byte: u8, count: usize);
 }
 
 impl Output for &mut Vec<u8> {
     #[inline(always)]
     fn push(&mut self, byte: u8) {
         Vec::push(self, byte);
+    }
+
+    fn repeat(&mut self, byte: u8, count: usize) {
+        self.resize(self.len() + count, byte);
     }
 }
 
@@ -90,6 +95,13 @@ impl Output for Comparison<'_> {
     #[inline(always)]
     fn push(&mut self, byte: u8) {
         self.rest = self.rest.and_then(|rest| rest.strip_prefix(&[byte]));
+    }
+
+    fn repeat(&mut self, byte: u8, count: usize) {
+        self.rest = self.rest.and_then(|rest| {
+            let (next, later) = rest.split_at_checked(count)?;
+            next.iter().all(|own| *own == byte).then_some(later)
+        });
     }
 }
 
@@ -162,6 +174,6 @@ impl<O: Output> Punctuation<O> {
             _ => (b'\t', 1),
         };
         self.out.push(b'\n');
-        (0..width * self.depth).for_each(|_| self.out.push(filler));
+        self.out.repeat(filler, width * self.depth);
     }
 }
