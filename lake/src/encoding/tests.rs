@@ -185,7 +185,7 @@ fn a_dictionary_that_overflows_gives_way_to_plain_pages() {
     ];
     let rows = batch_of(arrays.into_iter());
     let properties = WriterProperties::builder().set_statistics_enabled(EnabledStatistics::Chunk);
-    let file = written(&rows, 5000, properties.build());
+    let file = written(&rows, rows.num_rows(), properties.build());
     let ReadBack { found, metadata } = read(file, &rows, 0);
     assert_eq!(found, rows);
     for chunk in metadata.row_group(0).columns() {
@@ -220,7 +220,7 @@ fn each_page_of_a_column_that_asks_for_it_has_its_bounds() {
 #[test]
 fn a_bloom_filter_has_every_text_of_its_row_group_and_few_others() {
     // The first keys keep their dictionary, the next never have one, and the last outgrow theirs.
-    for (repeats, count) in [(0, 5000), (0, 20_000), (1000, 100_000)] {
+    for (repeats, count) in [(0, 5000), (0, 20_000), (1500, 100_000)] {
         check_bloom_filter(repeats, count);
     }
 }
@@ -232,8 +232,10 @@ fn check_bloom_filter(repeats: usize, count: u32) {
     let properties = WriterProperties::builder()
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_column_bloom_filter_fpp("c0".into(), 0.01);
-    let file = written(&batch_of([keys].into_iter()), 700, properties.build());
+    let rows = batch_of([keys].into_iter());
+    let file = written(&rows, rows.num_rows(), properties.build());
     let reader = ParquetRecordBatchReaderBuilder::try_new(file).unwrap();
+    assert_eq!(reader.metadata().num_row_groups(), 1);
     let filter = reader.get_row_group_column_bloom_filter(0, 0).unwrap().unwrap();
     assert!(texts(0..count).all(|key| filter.check(key.as_str())));
     assert!(texts(count..count + 5000).filter(|key| filter.check(key.as_str())).count() < 100);
