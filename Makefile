@@ -42,7 +42,7 @@ dist: setup plugin
 test: build plugin peers stores
 	@scripts/build_peers.sh broker-3.0.7 tools jcloud
 	$(DEBUG_CARGO) test $(CARGO_FLAGS)
-	python -m pytest -m "not full"
+	python -m pytest -m "not full" --maxfail 10
 
 test-full: test soak dist
 	@$(SETUP) checkers trino iceberg postgres

@@ -98,6 +98,9 @@ class Broker:
             "dbStorage_readAheadCacheMaxSizeMb": 32,
             "journalSyncData": "true",
             "journalMaxGroupWaitMSec": 1,
+            # A bookie takes no writes on a disk that is 95% full, however many GB the rest is.
+            "diskUsageThreshold": 0.9999,
+            "diskUsageWarnThreshold": 0.9999,
             "nettyMaxFrameSizeBytes": 5253120,
             "managedLedgerMinLedgerRolloverTimeMinutes": 0,
             "managedLedgerMaxEntriesPerLedger": 50,
