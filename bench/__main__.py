@@ -1,11 +1,10 @@
 """Runs the benchmarks that are named, or all. `docs/performance.md` has their method."""
 
 import functools
-import json
 import os
-import subprocess
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,7 @@ from bench import (
     workloads,
 )
 from bench.figures import Report, chart
-from interop.harness.server import binary
+from bench.probes import rust_lines
 
 CACHE = Path(os.environ["LAKEBED_CACHE"])
 # Their lakes stand for a remote store, whose writes would not wait for the server's own disk.
@@ -34,16 +33,12 @@ ON_LAKE_IN_MEMORY = ("busy-topics", "start", "many-files")
 
 def lines_of(name: str, *arguments: str, cores: int | None = None) -> Iterator[dict[str, Any]]:
     """The lines of JSON that one benchmark of the Rust crate prints."""
-    workloads.write_all(CACHE / "workloads")
+    workloads.write_all()
     chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-    command = ["taskset", "-c", chosen, f"{binary()}-bench", name, *arguments]
-    environment = os.environ | {"WORKLOADS": str(CACHE / "workloads")}
+    environment = {"WORKLOADS": str(workloads.FOLDER)}
     if name in ON_LAKE_IN_MEMORY:
         environment["LAKES"] = "/dev/shm"
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
-        yield from map(json.loads, process.stdout or [])
-    if process.returncode != 0:
-        raise RuntimeError(f"the benchmark {name} has failed")
+    return rust_lines(name, *arguments, under=["taskset", "-c", chosen], environment=environment)
 
 
 def in_process(name: str, report: Report, _: Path) -> None:
@@ -91,12 +86,20 @@ def main() -> None:
     report = Report()
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"{', '.join(unknown)}: the benchmarks are {', '.join(BENCHMARKS)}")
+    failed = []
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            BENCHMARKS[name](report, Path(folder))
+            # A whole run is long, so one failure does not end it.
+            try:
+                BENCHMARKS[name](report, Path(folder))
+            except Exception:
+                traceback.print_exc()
+                failed.append(name)
         report.save(CACHE / "figures.json")
         (CACHE / "figures.svg").write_text(chart(report.figures))
     print(f"\nThe figures are in {CACHE}/figures.json, and their chart beside that.")
+    if failed:
+        sys.exit(f"these have failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import json
 import math
 import statistics
-import subprocess
 import time
 import urllib.request
 from collections.abc import Callable
@@ -17,7 +16,8 @@ import pyarrow.ipc
 
 from bench import forgetting, workloads
 from bench.figures import ROUNDS, Report
-from interop.harness.server import DIRECT, Server, binary
+from bench.probes import produce
+from interop.harness.server import DIRECT, Server
 
 LINEITEM_SCALE = 1
 EVENTS = 50_000
@@ -55,8 +55,7 @@ Rows = list[tuple[Any, ...]]
 
 
 def fill(server: Server, topic: str, *files: Path) -> None:
-    produce = [binary(), "produce", topic, *map(str, files), "--url", server.url]
-    subprocess.run(produce, check=True, capture_output=True)
+    produce(server, topic, *files)
     server.make_cold(topic)
 
 

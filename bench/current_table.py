@@ -4,7 +4,6 @@ import io
 import json
 import os
 import statistics
-import subprocess
 import time
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,9 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from bench.figures import ROUNDS, Report
-from bench.probes import peak_bytes, repeating
+from bench.probes import peak_bytes, produce, repeating
 from interop.harness.messages import encoded
-from interop.harness.server import Server, binary, wait_for
+from interop.harness.server import Server, wait_for
 
 MEMORY = 1 << 30
 FLAGS = (
@@ -55,9 +54,7 @@ def apply(server: Server, folder: Path, rows: Any) -> dict[str, Any]:
     pyarrow.parquet.write_table(rows, file)
     wanted = current(server).get("appliedMessages", 0) + len(rows)
     server.command("topics", "pause-offload", "t")
-    produce = [binary(), "produce", "t", str(file), "--key-field", "id", "--url", server.url]
-    if (sent := subprocess.run(produce, capture_output=True, text=True)).returncode != 0:
-        raise RuntimeError(sent.stderr)
+    produce(server, "t", file, "--key-field", "id")
     server.command("topics", "resume-offload", "t")
     wait_for(lambda: current(server).get("appliedMessages", 0) >= wanted, "the changes", 3600)
     return current(server)

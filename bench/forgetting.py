@@ -14,6 +14,7 @@ import pyarrow.parquet
 
 from bench.current_table import rows_of
 from bench.figures import Report
+from bench.probes import produce
 from interop.harness.server import Server, binary, wait_for
 
 FLAGS = ("--commit-interval", "1s", "--upkeep", "false")
@@ -28,8 +29,7 @@ def fill(server: Server, folder: Path, rows: int) -> None:
         pyarrow.parquet.write_table(
             rows_of(numpy.random.default_rng(part).permutation(keys), part), file
         )
-        produce = [binary(), "produce", "t", str(file), "--key-field", "id", "--url", server.url]
-        subprocess.run(produce, check=True, capture_output=True)
+        produce(server, "t", file, "--key-field", "id")
     wait_for(lambda: all(each["offloaded"] for each in server.ledgers("t")), "the offload", 3600)
     server.make_cold("t")
 

@@ -1,17 +1,15 @@
 """Publish latency at half load, alone and beside other work."""
 
-import json
 import os
 import random
 import statistics
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from bench.figures import ROUNDS, Report
-from bench.probes import java_load, repeating
-from interop.harness.server import Server, binary
+from bench.probes import java_load, repeating, rust_lines
+from interop.harness.server import Server
 
 WARM_TOPIC = "public/warm/t"
 HISTORY_MESSAGES = 400_000
@@ -21,9 +19,7 @@ SECONDS = 5
 
 def light_client(*arguments: object, niceness: int = 0) -> list[float]:
     """The figures of one of the clients in `load.rs`."""
-    command = ["nice", "-n", str(niceness), f"{binary()}-bench", *map(str, arguments)]
-    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-    return [json.loads(line)["value"] for line in lines]
+    return [line["value"] for line in rust_lines(*arguments, under=["nice", "-n", str(niceness)])]
 
 
 def settle(server: Server) -> None:

@@ -7,13 +7,12 @@ from typing import Any
 import deltalake
 
 from bench.figures import ROUNDS, Report
+from bench.probes import Load, java_load
 from bench.tiered_storage_costs import live_bytes
 from bench.tiered_storage_setup import (
     FLIGHTS,
-    Client,
     Workload,
     empty_caches,
-    java_client_of,
     plugged_cluster,
 )
 from interop.harness.plugin import EXTRA, PluggedCluster
@@ -43,15 +42,15 @@ def manifest_share(cluster: PluggedCluster, topic: str) -> float:
     return sum(path.stat().st_size for path in paths if path.is_file()) / live_bytes(table)
 
 
-def messages_a_second(cluster: PluggedCluster, client: Client, topic: str, count: int) -> float:
+def messages_a_second(cluster: PluggedCluster, client: Load, topic: str, count: int) -> float:
     empty_caches(cluster, [topic])
     return count / client.read(topic, count)
 
 
-def compare(report: Report, cluster: PluggedCluster, client: Client, workload: Workload) -> None:
+def compare(report: Report, cluster: PluggedCluster, client: Load, workload: Workload) -> None:
     topics = [f"warm-{workload.topic}", workload.topic]
     for topic in topics:
-        client.send(topic, workload)
+        workload.send(client, topic)
     cluster.make_cold(workload.topic)
     rounds = [
         [messages_a_second(cluster, client, topic, workload.count) for topic in topics]
@@ -66,6 +65,6 @@ def compare(report: Report, cluster: PluggedCluster, client: Client, workload: W
 
 def run(report: Report, folder: Path) -> None:
     report.heading("Through the broker plugin")
-    with plugged_cluster(folder, **SETTINGS) as cluster, java_client_of(cluster, folder) as client:
+    with plugged_cluster(folder, **SETTINGS) as cluster, java_load(cluster.broker.url) as client:
         for workload in WORKLOADS:
             compare(report, cluster, client, workload)

@@ -20,7 +20,6 @@ from bench.tiered_storage_setup import (
     Workload,
     both_offloaders,
     empty_caches,
-    payload_bytes,
 )
 from interop.harness.distant_store import Request
 
@@ -60,12 +59,12 @@ class ColdTopics:
             side.topic(workload): (workload, side) for workload in workloads for side in setup.sides
         }
         self._tenths = {
-            topic: setup.client.send(topic, workload) for topic, (workload, _) in topics.items()
+            topic: workload.send(setup.client, topic) for topic, (workload, _) in topics.items()
         }
         for topic, (workload, side) in topics.items():
             setup.offload(side, topic)
             # Attaching has the broker read a topic's last entry, which must not warm any cache.
-            setup.client.send(topic, workload, count=1)
+            workload.send(setup.client, topic, count=1)
         for workload in workloads:
             setup.wait_until_committed(setup.lakebed.topic(workload))
         self._cold_from: dict[str, float] = defaultdict(float)
@@ -123,7 +122,7 @@ def compare_reads(report: Report, setup: Setup, topics: ColdTopics) -> None:
     for workload in READ_WORKLOADS:
         for side in setup.sides:
             requests = topics.median(side, workload).requests
-            gibibytes = payload_bytes(workload) / GIB
+            gibibytes = workload.payload_bytes() / GIB
             report_requests(report, f"{workload.name}, {side.driver}", requests, gibibytes)
 
 

@@ -22,7 +22,6 @@ from bench.tiered_storage_setup import (
     Setup,
     Side,
     Workload,
-    payload_bytes,
 )
 from interop.harness.attached import Attached
 from interop.harness.distant_store import DistantStore, Request
@@ -112,7 +111,7 @@ def compare_bytes(report: Report, setup: Setup) -> None:
     """The lake must have no other topics yet, since all that is no topic's own counts for each."""
     for workload in STORED_WORKLOADS:
         for side in setup.sides:
-            setup.client.send(side.topic(workload), workload)
+            workload.send(setup.client, side.topic(workload))
     for workload in STORED_WORKLOADS:
         for side in setup.sides:
             setup.offload(side, side.topic(workload))
@@ -173,7 +172,7 @@ def send_and_offload(setup: Setup, side: Side, workload: Workload) -> Offload:
     began = time.monotonic()
     broker_before = java_cpu_seconds(broker.pid)
     lakebed_before = cpu_seconds(process.pid)
-    setup.client.send(topic, workload)
+    workload.send(setup.client, topic)
     sending_cpu = java_cpu_seconds(broker.pid) - broker_before
     if side is setup.lakebed:
         # A ledger usually closes long after its entries have been committed.
@@ -199,7 +198,7 @@ def compare_offloads(report: Report, setup: Setup) -> None:
             for _ in range(1 + ROUNDS)
         ]
         report.heading(f"A whole offload: {workload.name}, for each GiB of payload")
-        gibibytes = payload_bytes(workload) / GIB
+        gibibytes = workload.payload_bytes() / GIB
         ours = [offload for offload, _ in rounds[1:]]
         theirs = [offload for _, offload in rounds[1:]]
         report_cpu(report, ours, theirs, gibibytes)

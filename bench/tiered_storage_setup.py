@@ -1,19 +1,14 @@
-"""What the benchmarks of the broker plugin share: their messages, their client and their broker."""
+"""What the benchmarks of the broker plugin share: their messages and their broker."""
 
 import contextlib
-import functools
 import os
-import random
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bench import workloads
-from bench.probes import JAVA_FLAGS, Load
-from interop.harness import flights
-from interop.harness.broker import java_client
+from bench.probes import Load, java_load
 from interop.harness.distant_store import DistantStore
 from interop.harness.plugin import PluggedCluster
 from interop.harness.server import topic_path, wait_for
@@ -23,7 +18,7 @@ from interop.harness.tiered_storage import DRIVER, driver_settings, install_driv
 # A trial can shrink all workloads by this factor.
 SCALE = float(os.environ.get("TIERED_STORAGE_SCALE", "1"))
 FLIGHTS = 336_776
-RANDOM_PAYLOADS = 100_000
+MESSAGE_SETS = {"flights": "flights-avro", "1 KiB": "bytes"}
 STORE_DELAY_SECONDS = 0.03
 # The plugin fetches a page again after this long. The S3 driver is set to keep its entries'
 # offsets for as long, in place of five minutes, so that a round need not wait for that.
@@ -67,51 +62,15 @@ class Workload:
         form = "batches" if self.is_batched else "entries"
         return f"{self.count}-{self.payloads.replace(' ', '-')}-in-{self.compression}-{form}"
 
+    def payload_bytes(self) -> int:
+        sizes = workloads.payload_sizes(MESSAGE_SETS[self.payloads])
+        repeats, rest = divmod(self.count, len(sizes))
+        return repeats * sum(sizes) + sum(sizes[:rest])
 
-@functools.cache
-def parts_of(payloads: str) -> list[bytes]:
-    """A schema's type, its definition, and then the payloads: "flights" or "1 KiB"."""
-    if payloads == "flights":
-        rows = flights.load()
-        return list(workloads.as_avro(flights.avro_schema(rows), rows))
-    chance = random.Random(1)
-    return [b"BYTES", b"", *(chance.randbytes(1024) for _ in range(RANDOM_PAYLOADS))]
-
-
-def payload_bytes(workload: Workload) -> int:
-    sizes = [len(payload) for payload in parts_of(workload.payloads)[2:]]
-    repeats, rest = divmod(workload.count, len(sizes))
-    return repeats * sum(sizes) + sum(sizes[:rest])
-
-
-class Client(Load):
-    """See `Load.java`."""
-
-    def __init__(self, process: subprocess.Popen[str], folder: Path) -> None:
-        super().__init__(process)
-        self._folder = folder
-
-    def send(self, topic: str, workload: Workload, count: int | None = None) -> list[int]:
-        """Returns the publish time at which each tenth of the messages begins."""
-        file = self._folder / f"{workload.payloads.replace(' ', '-')}.payloads"
-        if not file.exists():
-            parts = parts_of(workload.payloads)
-            file.write_bytes(b"".join(len(part).to_bytes(4) + part for part in parts))
-        form = (workload.is_batched, workload.compression)
-        tenths = self._ask("send", topic, count or workload.count, file, *form)
-        return [int(millis) for millis in tenths]
-
-    def seek(self, topic: str, millis: int) -> float:
-        return self._ask("seek", topic, millis)[0]
-
-
-@contextlib.contextmanager
-def java_client_of(cluster: PluggedCluster, folder: Path) -> Iterator[Client]:
-    java, *arguments = java_client("Load", cluster.broker.url)
-    command = [java, *JAVA_FLAGS, *arguments]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
-        yield Client(process, folder)
+    def send(self, client: Load, topic: str, count: int | None = None) -> list[int]:
+        workloads.write_all()
+        file = workloads.FOLDER / MESSAGE_SETS[self.payloads]
+        return client.send(topic, count or self.count, file, self.is_batched, self.compression)
 
 
 def plugged_cluster(folder: Path, **settings: Any) -> PluggedCluster:
@@ -156,7 +115,7 @@ class Setup:
 
     folder: Path
     cluster: PluggedCluster
-    client: Client
+    client: Load
     minio: Minio
     lakebed: Side
     s3: Side
@@ -196,7 +155,7 @@ def both_offloaders(folder: Path) -> Iterator[Setup]:
         install_driver(cluster.broker, s3_store.endpoint)
         cluster.processes[0].lake_url = minio.url
         cluster.processes[0].environment |= lakebed_store.environment
-        with cluster, java_client_of(cluster, folder) as client:
+        with cluster, java_load(cluster.broker.url) as client:
             policy = driver_settings(s3_store.endpoint) | {
                 "managedLedgerOffloadDriver": DRIVER,
                 "managedLedgerOffloadDeletionLagInMillis": 0,

@@ -27,7 +27,7 @@ WORK = {"unbatched, 100 B": (150_000, 100, False), "batched, 1 KiB": (300_000, 1
 TARGETS = {
     "unbatched, 100 B, publish": (2, 4),
     "unbatched, 100 B, read": (3, 5),
-    "batched, 1 KiB, publish": (1, 1.5),
+    "batched, 1 KiB, publish": (1, 2),
     "batched, 1 KiB, read": (1, 2),
 }
 

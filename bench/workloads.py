@@ -1,8 +1,9 @@
-"""Writes the messages of the conversion benchmarks, each set to a file for the Rust crate."""
+"""Writes the benchmarks' messages, each set to a file for the Rust crate and the Java client."""
 
 import base64
 import io
 import json
+import os
 import random
 import subprocess
 import tempfile
@@ -19,6 +20,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from interop.harness import flights
 
 Record = dict[str, Any]
+FOLDER = Path(os.environ["LAKEBED_CACHE"]) / "workloads"
+LENGTH_BYTES = 4
 
 
 def record(name: str, /, **fields: Any) -> Record:
@@ -128,11 +131,11 @@ def flights_as_protobuf(rows: list[Record]) -> Iterator[bytes]:
         yield flight(**row | time).SerializeToString()
 
 
-def write_all(folder: Path) -> None:
+def write_all() -> None:
     """Does nothing if an earlier run has."""
-    if (folder / "bytes").exists():
+    if (FOLDER / "bytes").exists():
         return
-    folder.mkdir(parents=True, exist_ok=True)
+    FOLDER.mkdir(parents=True, exist_ok=True)
     all_flights = flights.load()
     all_events = list(events(50_000))
     chance = random.Random(1)
@@ -147,4 +150,15 @@ def write_all(folder: Path) -> None:
         "bytes": [b"BYTES", b"", *(chance.randbytes(1024) for _ in range(100_000))],
     }
     for name, parts in sets.items():
-        (folder / name).write_bytes(b"".join(len(part).to_bytes(4) + part for part in parts))
+        framed = (len(part).to_bytes(LENGTH_BYTES) + part for part in parts)
+        (FOLDER / name).write_bytes(b"".join(framed))
+
+
+def payload_sizes(name: str) -> list[int]:
+    """A set's first two parts are its schema's type and definition, and the rest are payloads."""
+    sizes = []
+    with (FOLDER / name).open("rb") as file:
+        while length := file.read(LENGTH_BYTES):
+            sizes.append(int.from_bytes(length))
+            file.seek(sizes[-1], os.SEEK_CUR)
+    return sizes[2:]
