@@ -3,7 +3,7 @@
 use lakebed_protocol::Malformed;
 
 /// What one entry's payload may inflate to.
-pub(crate) const MAX_INFLATED_BYTES: usize = 64 << 20;
+pub(crate) use lakebed_protocol::MAX_INFLATED_BYTES;
 
 /// How deep columns nest. What lies deeper is kept as JSON text.
 pub(crate) const MAX_COLUMN_DEPTH: usize = 24;

@@ -27,6 +27,9 @@ pub use schema::{Schema, SchemaType, SchemaVersion};
 /// The largest message, or batch, that a client may send. It is Pulsar's own default.
 pub const MAX_MESSAGE_BYTES: usize = 5 << 20;
 
+/// No entry is inflated beyond this size.
+pub const MAX_INFLATED_BYTES: usize = 64 << 20;
+
 /// Bytes that are not what their format says, and why.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

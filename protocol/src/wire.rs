@@ -149,8 +149,16 @@ pub fn put_varint(out: &mut Vec<u8>, value: u64) {
     }
     // Both bytes are written, since a branch on the length would often be mispredicted.
     let continues = u8::from(value >= 0x80);
-    let end = out.len() + 1 + usize::from(continues);
-    out.extend_from_slice(&[value as u8 & 0x7f | continues << 7, (value >> 7) as u8]);
+    let bytes = [value as u8 & 0x7f | continues << 7, (value >> 7) as u8];
+    put_first(out, &bytes, 1 + usize::from(continues));
+}
+
+/// Appends the first `length` of `bytes`. A copy of a fixed size needs no call, so it is quicker
+/// to write them all and drop the rest.
+#[inline(always)]
+pub fn put_first<const N: usize>(out: &mut Vec<u8>, bytes: &[u8; N], length: usize) {
+    let end = out.len() + length;
+    out.extend_from_slice(bytes);
     out.truncate(end);
 }
 
@@ -162,9 +170,7 @@ fn put_long_varint(out: &mut Vec<u8>, mut value: u64) {
         let quarters = halves & 0x0000_3fff_0000_3fff | (halves & 0x0fff_c000_0fff_c000) << 2;
         let bytes = quarters & 0x007f_007f_007f_007f | (quarters & 0x3f80_3f80_3f80_3f80) << 1;
         let continuations = 0x0080_8080_8080_8080_u64 >> (8 * (8 - length));
-        let end = out.len() + length;
-        out.extend_from_slice(&(bytes | continuations).to_le_bytes());
-        return out.truncate(end);
+        return put_first(out, &(bytes | continuations).to_le_bytes(), length);
     }
     while value >= 0x80 {
         out.push(value as u8 | 0x80);

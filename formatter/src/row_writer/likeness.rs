@@ -2,7 +2,7 @@
 
 use lakebed_protocol::SchemaVersion;
 use lakebed_protocol::batch::Slot;
-use lakebed_protocol::wire::Fields;
+use lakebed_protocol::wire::{Field, Fields};
 
 use super::parsed::Parsed;
 use crate::envelope::message::{self, Message};
@@ -36,27 +36,31 @@ impl LastEntry {
 
 /// The last message of a batch.
 #[derive(Debug, Default)]
-pub(super) struct LastSlot {
+pub(super) struct LastSlot<'a> {
     pattern: Pattern,
+    /// The vector is used again, since every message with properties is read field by field.
+    fields: Vec<Field<'a>>,
     pub(super) template: Vec<u8>,
 }
 
-impl LastSlot {
+impl<'a> LastSlot<'a> {
     /// Reads a slot's metadata, and makes it the last.
     #[inline(always)]
-    pub(super) fn read<'a>(&mut self, slot: &Slot<'a>) -> Message<'a> {
+    pub(super) fn read(&mut self, slot: &Slot<'a>) -> Message<'a> {
         match self.pattern.fit(slot.metadata, slot.payload.len()) {
             Some(fitted) => fitted.message,
             None => self.read_unlike(slot),
         }
     }
 
-    fn read_unlike<'a>(&mut self, slot: &Slot<'a>) -> Message<'a> {
-        let fields: Vec<_> = Fields(slot.metadata).flatten().collect();
-        let message = Message::read(&fields, message::OF_SLOT);
-        self.template.clear();
-        template::of_slot(&mut self.template, &fields, &message, slot.payload.len());
-        self.pattern.learn(slot.metadata, &fields, message::OF_SLOT, &message, slot.payload.len());
+    fn read_unlike(&mut self, slot: &Slot<'a>) -> Message<'a> {
+        let Self { pattern, fields, template } = self;
+        fields.clear();
+        fields.extend(Fields(slot.metadata).flatten());
+        let message = Message::read(fields, message::OF_SLOT);
+        template.clear();
+        template::of_slot(template, fields, &message, slot.payload.len());
+        pattern.learn(slot.metadata, fields, message::OF_SLOT, &message, slot.payload.len());
         message
     }
 }

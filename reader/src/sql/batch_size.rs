@@ -8,13 +8,13 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileScanConfig, ParquetSource};
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::prelude::SessionConfig;
 use futures::future::join_all;
 use parquet::file::metadata::RowGroupMetaData;
 
+use super::scans::scan_in;
 use crate::Result;
 use crate::footprint::decoded_bytes;
 
@@ -55,8 +55,7 @@ pub(super) fn fitting(
 pub(super) async fn sample_files(plan: &Arc<dyn ExecutionPlan>) -> Result<Vec<Width>> {
     let mut scans = Vec::new();
     plan.apply(|node| {
-        let source = node.downcast_ref::<DataSourceExec>().map(DataSourceExec::data_source);
-        scans.extend(source.and_then(|source| source.downcast_ref::<FileScanConfig>()).cloned());
+        scans.extend(scan_in(node).cloned());
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(join_all(scans.iter().map(sample_scan)).await.concat())

@@ -12,7 +12,7 @@ use axum::routing::get;
 use lakebed_platform::Timestamp;
 use lakebed_protocol::batch::{self, Slot};
 use lakebed_protocol::entry::{Entry, Metadata, StoredEntry};
-use lakebed_protocol::{Malformed, Position, pb};
+use lakebed_protocol::{MAX_INFLATED_BYTES, Malformed, Position, pb};
 use lakebed_topics::stats::date_time;
 use lakebed_topics::{Engine, Error, Partition};
 use prost::Message;
@@ -24,8 +24,6 @@ use super::paths::{Details, PartitionPath};
 use super::routes::Routes;
 use super::topics::{partition, single_partition};
 use super::{Answer, EngineState, Failure};
-
-const MAX_INFLATED_BYTES: usize = 64 << 20;
 
 /// An entry as Pulsar's admin API shows it: the metadata in headers, and the payload uncompressed.
 struct ShownEntry {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use lakebed_lake::{Forgotten, RowId};
 use lakebed_protocol::entry::StoredEntry;
-use lakebed_protocol::{Malformed, Position};
+use lakebed_protocol::{MAX_INFLATED_BYTES, Malformed, Position};
 use lakebed_reader::{ColdRead, SNAPSHOT_AGE};
 
-use super::keys::MAX_INFLATED_BYTES;
 use super::view::{View, ViewWriter};
 use super::{Compaction, DERIVED, Record};
 use crate::Result;

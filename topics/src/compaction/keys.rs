@@ -2,10 +2,8 @@
 
 use lakebed_protocol::entry::{Entry, Metadata, StoredEntry};
 use lakebed_protocol::wire::{Fields, Value};
-use lakebed_protocol::{Malformed, batch};
+use lakebed_protocol::{MAX_INFLATED_BYTES, Malformed, batch};
 use sha2::{Digest, Sha256};
-
-pub(super) const MAX_INFLATED_BYTES: usize = 64 << 20;
 
 /// The first 16 bytes of a key's SHA-256.
 pub(super) type KeyDigest = u128;

@@ -1,7 +1,7 @@
 //! Decimals: a two's complement integer, and a scale that the schema gives.
 
 use arrow::datatypes::MAX_DECIMAL128_FOR_EACH_PRECISION;
-use lakebed_protocol::Malformed;
+use lakebed_protocol::{Malformed, wire};
 use num_bigint::BigInt;
 
 use super::binary::put_long;
@@ -98,9 +98,7 @@ impl Decimal {
         let padding = (sign_bits - 1) / 8;
         let size = size_of::<i64>() - padding as usize;
         put_long(out, size as i64);
-        let end = out.len() + size;
-        out.extend_from_slice(&(unscaled << (8 * padding)).to_be_bytes());
-        out.truncate(end);
+        wire::put_first(out, &(unscaled << (8 * padding)).to_be_bytes(), size);
         Ok(true)
     }
 

@@ -102,14 +102,18 @@ fn gains_from_filtering(source: &ParquetSource) -> bool {
     !has_vectors && (1..=most_filtered).contains(&filtered)
 }
 
+/// The scan of files that a plan's node is, if it is one.
+pub(super) fn scan_in(node: &Arc<dyn ExecutionPlan>) -> Option<&FileScanConfig> {
+    node.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
+}
+
 /// Replaces each scan of files for which `change` gives another.
 fn with_each_scan(
     plan: Arc<dyn ExecutionPlan>,
     change: impl Fn(&FileScanConfig) -> Option<FileScanConfigBuilder>,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let changed = plan.transform_up(|node| {
-        let source = node.downcast_ref::<DataSourceExec>().map(DataSourceExec::data_source);
-        Ok(match source.and_then(|source| change(source.downcast_ref::<FileScanConfig>()?)) {
+        Ok(match scan_in(&node).and_then(&change) {
             Some(scan) => Transformed::yes(DataSourceExec::from_data_source(scan.build()) as _),
             None => Transformed::no(node),
         })
@@ -117,13 +121,22 @@ fn with_each_scan(
     Ok(changed?.data)
 }
 
-/// The field that `node` names in each of two schemas, if it is a column and the two differ.
-fn differing_fields(
-    node: &Arc<dyn PhysicalExpr>,
-    one: &Schema,
-    other: &Schema,
-) -> Option<(FieldRef, FieldRef)> {
-    let name = node.downcast_ref::<Column>()?.name();
-    let (one, other) = (one.fields().find(name)?.1, other.fields().find(name)?.1);
-    (one != other).then(|| (one.clone(), other.clone()))
+/// Puts what `convert` makes around each column whose field differs between two schemas. `convert`
+/// is given the column, its field in `from`, and its field in `to`.
+fn converting_columns(
+    expression: Arc<dyn PhysicalExpr>,
+    from: &Schema,
+    to: &Schema,
+    convert: impl Fn(Arc<dyn PhysicalExpr>, &FieldRef, &FieldRef) -> Arc<dyn PhysicalExpr>,
+) -> Result<Arc<dyn PhysicalExpr>> {
+    let converted = expression.transform_up(|node| {
+        let fields = node.downcast_ref::<Column>().and_then(|column| {
+            Some((from.fields().find(column.name())?.1, to.fields().find(column.name())?.1))
+        });
+        Ok(match fields {
+            Some((from, to)) if from != to => Transformed::yes(convert(node, from, to)),
+            _ => Transformed::no(node),
+        })
+    });
+    Ok(converted?.data)
 }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::CastExpr;
 use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
 
-use super::differing_fields;
+use super::converting_columns;
 use super::used_members::UsedMembers;
 
 /// DataFusion reads only those members of a file's struct that the table's has. So it is told of a
@@ -58,15 +57,9 @@ struct Adapter {
 
 impl PhysicalExprAdapter for Adapter {
     fn rewrite(&self, expression: Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalExpr>> {
-        let cast =
-            expression.transform_up(|node| {
-                Ok(match differing_fields(&node, &self.narrowed, &self.table) {
-                    Some((_, own)) => Transformed::yes(Arc::new(CastExpr::new_with_target_field(
-                        node, own, None,
-                    )) as _),
-                    None => Transformed::no(node),
-                })
-            });
-        self.inner.rewrite(cast?.data)
+        let cast = converting_columns(expression, &self.narrowed, &self.table, |column, _, own| {
+            Arc::new(CastExpr::new_with_target_field(column, own.clone(), None))
+        });
+        self.inner.rewrite(cast?)
     }
 }

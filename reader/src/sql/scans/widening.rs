@@ -4,13 +4,12 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_expr_adapter::{PhysicalExprAdapter, PhysicalExprAdapterFactory};
 
-use super::differing_fields;
+use super::converting_columns;
 use crate::widen::widen;
 
 #[derive(Debug)]
@@ -43,16 +42,12 @@ struct Adapter {
 
 impl PhysicalExprAdapter for Adapter {
     fn rewrite(&self, expression: Arc<dyn PhysicalExpr>) -> Result<Arc<dyn PhysicalExpr>> {
-        let rewritten = self.inner.rewrite(expression)?.transform_up(|node| {
-            let Some((narrow, wide)) = differing_fields(&node, &self.file, &self.widened) else {
-                return Ok(Transformed::no(node));
-            };
-            let function = widening_function(narrow.data_type(), wide.data_type());
-            let call =
-                ScalarFunctionExpr::new("widen", function.into(), vec![node], wide, Arc::default());
-            Ok(Transformed::yes(Arc::new(call) as _))
-        });
-        Ok(rewritten?.data)
+        let rewritten = self.inner.rewrite(expression)?;
+        converting_columns(rewritten, &self.file, &self.widened, |column, narrow, wide| {
+            let function = widening_function(narrow.data_type(), wide.data_type()).into();
+            let options = Arc::default();
+            Arc::new(ScalarFunctionExpr::new("widen", function, vec![column], wide.clone(), options))
+        })
     }
 }
 

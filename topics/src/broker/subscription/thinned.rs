@@ -21,7 +21,6 @@ const LONG_PATIENCE: Duration = Duration::from_secs(60);
 const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 /// A batch beyond this many is watched only when it is next delivered.
 const MAX_WATCHED: usize = 100_000;
-const MAX_INFLATED_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct Thinned {
@@ -63,7 +62,7 @@ impl Thinned {
         let is_passed = self.last_acknowledged > Some(position);
         if self.sent.get(&position).is_some_and(|sent| sent.is_none() || is_passed) {
             self.sent.insert(position, None);
-            let bytes = entry.with_repeats(MAX_INFLATED_BYTES).ok()?;
+            let bytes = entry.with_repeats(lakebed_protocol::MAX_INFLATED_BYTES).ok()?;
             return Some(StoredEntry::whole(position, bytes.into()));
         }
         if !self.acknowledges_by_index && self.sent.len() < MAX_WATCHED {
