@@ -15,7 +15,7 @@ pub enum Error {
     Unreadable { path: String, reason: String },
     #[error("the table of {topic} is halted: {reason}. {}", Cure::UndoOrNewTable.advice(topic))]
     Halted { topic: String, reason: String },
-    #[error("the offload of {0} is paused; `lakebed topics resume-offload {0}` ends that")]
+    #[error("the offload of {0} is paused; `lakebed topics resume-offload {word}` ends that", word = lakebed_protocol::shell_word(.0))]
     Paused(String),
     #[error("the table of {0} is not halted, so it needs no new one")]
     NotHalted(String),

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use lakebed_protocol::shell_word;
+
 pub(crate) const REMOUNT_ADVICE: &str = "Mount the lake there again, and all goes on by itself";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +56,7 @@ impl ErrorKind {
 impl Cure {
     /// The sentence that tells an operator what to do.
     pub fn advice(self, topic: impl Display) -> String {
+        let topic = shell_word(topic);
         let resume = format!("`lakebed topics resume-offload {topic}`");
         match self {
             Self::UndoOrNewTable => {

@@ -145,7 +145,7 @@ impl Writer {
         let table = self.reader.table();
         let is_json = |part: &Prepared| looks_like_json(&part.choices, &part.entries[0]);
         if table.hint().is_none() && parts.first().is_some_and(is_json) {
-            let topic = table.topic();
+            let topic = lakebed_protocol::shell_word(table.topic());
             table.set_hint(Some(format!(
                 "The messages look like JSON. For columns, run `lakebed topics set-lake-policy \
                  {topic} --infer-json true`, and for the rows so far `lakebed topics retype {topic}`."

@@ -20,7 +20,7 @@ pub use key_value::KeyValueSchema;
 /// The commands of Pulsar's binary protocol.
 pub use magnetar_proto::pb;
 pub use mask::Mask;
-pub use names::{InvalidName, NamespaceName, PartitionName, TopicName, UNPARTITIONED};
+pub use names::{InvalidName, NamespaceName, PartitionName, TopicName, UNPARTITIONED, shell_word};
 pub use position::Position;
 pub use schema::{Schema, SchemaType, SchemaVersion};
 

@@ -112,6 +112,12 @@ impl fmt::Display for TopicName {
     }
 }
 
+/// A name as it must stand in a command that a user is told to run.
+pub fn shell_word(name: impl fmt::Display) -> String {
+    let quoter = shlex::Quoter::new().allow_nul(true);
+    quoter.quote(&name.to_string()).unwrap_or_default().into_owned()
+}
+
 /// What a client names: a topic, or one partition of a topic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PartitionName {

@@ -23,8 +23,9 @@ impl Topic {
         if self.context.is_forgetting() {
             return Err(Error::Conflict(format!(
                 "a request to forget messages of {0} is not complete, and would end with the topic; \
-                 wait with `lakebed topics forget-status {0} --wait-complete`, or force the deletion",
-                self.name()
+                 wait with `lakebed topics forget-status {1} --wait-complete`, or force the deletion",
+                self.name(),
+                lakebed_protocol::shell_word(self.name())
             )));
         }
         let keeps_table = self.keeps_table();
