@@ -5,6 +5,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{max, min};
 use arrow::datatypes::{DataType, Fields, Float64Type};
 use chrono::{DateTime, SecondsFormat};
+use lakebed_protocol::column;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::statistics::Statistics as Footer;
 use serde_json::{Value, json};
@@ -15,6 +16,8 @@ const COLUMNS: usize = 32;
 #[derive(Debug, Default)]
 pub(crate) struct Statistics {
     rows: usize,
+    /// The nulls of `__error` are stated even in a wide table, so that the log counts its errors.
+    rows_without_error: Option<usize>,
     columns: Vec<ColumnStatistics>,
 }
 
@@ -46,6 +49,9 @@ enum Bound {
 impl Statistics {
     pub(crate) fn add(&mut self, batch: &RecordBatch) {
         self.rows += batch.num_rows();
+        if let Some(errors) = batch.column_by_name(column::ERROR) {
+            *self.rows_without_error.get_or_insert(0) += errors.null_count();
+        }
         self.add_columns(batch.schema_ref().fields(), batch.columns(), &[], &mut 0);
     }
 
@@ -93,6 +99,9 @@ impl Statistics {
                 set("minValues", min);
                 set("maxValues", max);
             }
+        }
+        if let Some(nulls) = self.rows_without_error {
+            json["nullCount"][column::ERROR] = nulls.into();
         }
         json.to_string()
     }

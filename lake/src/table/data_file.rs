@@ -37,6 +37,8 @@ pub struct DataFile {
     pub rows: Option<u64>,
     /// Other engines' files have none, and neither have those of Lakebed 0.1.0.
     pub seal: Option<Seal>,
+    /// It is 0 if the log does not say.
+    pub(super) rows_with_errors: u64,
     pub(super) log_path: String,
     /// A checksum of what its `add` action says. It is stored, so its making must never change.
     pub(super) description_crc: u32,
@@ -169,6 +171,8 @@ impl DataFile {
             Some(time.ok()?.timestamp_millis())
         };
         let has_no_nulls = statistics["nullCount"][column::PUBLISH_TIME] == 0;
+        let rows = statistics["numRecords"].as_u64();
+        let sound_rows = statistics["nullCount"][column::ERROR].as_u64();
         let loose = || Extent::Within {
             partitions: partition_bound("minValues").unwrap_or(i32::MIN)
                 ..=partition_bound("maxValues").unwrap_or(i32::MAX),
@@ -186,7 +190,10 @@ impl DataFile {
             publish_millis: millis("minValues").unwrap_or(i64::MIN)
                 ..=millis("maxValues").filter(|_| has_no_nulls).unwrap_or(i64::MAX),
             version,
-            rows: statistics["numRecords"].as_u64(),
+            rows,
+            rows_with_errors: rows
+                .zip(sound_rows)
+                .map_or(0, |(all, sound)| all.saturating_sub(sound)),
             seal: tag(&add, SEAL_TAG)
                 .and_then(|seal| versioned::decode(SEAL_TAG, seal.as_bytes()).ok()),
             extent: tagged_spans(&add).map_or_else(loose, Extent::Exact),

@@ -95,6 +95,11 @@ impl FileIndex {
         }
     }
 
+    /// No file has a row that was published after this.
+    pub(super) fn latest_millis(&self) -> Option<u64> {
+        self.blocks.iter().map(|block| block.latest_millis.max(0) as u64).max()
+    }
+
     /// The places that may have rows of `range` which were published at `millis` or later, in the
     /// order of their starts.
     pub(super) fn find(

@@ -15,6 +15,7 @@ pub(super) struct LiveFiles {
     // A damaged log may give any size, so these have room for every sum.
     bytes: u128,
     rows: u128,
+    rows_with_errors: u128,
 }
 
 impl LiveFiles {
@@ -39,11 +40,16 @@ impl LiveFiles {
         self.rows.try_into().unwrap_or(u64::MAX)
     }
 
+    pub(super) fn rows_with_errors(&self) -> u64 {
+        self.rows_with_errors.try_into().unwrap_or(u64::MAX)
+    }
+
     /// It takes the place of a file with the same path.
     pub(super) fn insert(&mut self, file: Arc<DataFile>) {
         self.remove(&file.log_path);
         self.bytes += u128::from(file.size);
         self.rows += u128::from(file.rows.unwrap_or(0));
+        self.rows_with_errors += u128::from(file.rows_with_errors);
         self.by_position.insert(&file);
         self.by_log_path.insert_mut(file.log_path.clone(), file);
     }
@@ -52,6 +58,7 @@ impl LiveFiles {
         let file = self.get(log_path)?.clone();
         self.bytes -= u128::from(file.size);
         self.rows -= u128::from(file.rows.unwrap_or(0));
+        self.rows_with_errors -= u128::from(file.rows_with_errors);
         self.by_position.remove(&file);
         self.by_log_path.remove_mut(log_path);
         Some(file)

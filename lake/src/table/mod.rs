@@ -38,6 +38,7 @@ mod progress;
 mod purge;
 mod query_view;
 mod reconciliation;
+mod replaced;
 mod rescue;
 mod retype_request;
 mod schema_files;
@@ -114,6 +115,7 @@ struct Published {
     uploads: u64,
     appended: Appended,
     proofs: Proofs,
+    replaced: Option<replaced::Count>,
     hint: Option<String>,
     iceberg: Option<iceberg::Progress>,
     current: Option<CurrentStats>,
@@ -188,12 +190,17 @@ impl Table {
 
     /// The table's totals, as of the last snapshot. The store gets no request.
     pub fn stats(&self) -> TableStats {
-        let snapshot = self.last_snapshot();
+        let snapshot = self.last_snapshot().unwrap_or_default();
         let appended = self.appended();
         let proofs = self.published.read().proofs;
-        let totals = TableStats::new(&snapshot.unwrap_or_default(), appended, proofs);
         let current = self.published.read().current;
-        TableStats { current, hint: self.hint(), iceberg_version: self.iceberg_version(), ..totals }
+        TableStats {
+            current,
+            hint: self.hint(),
+            iceberg_version: self.iceberg_version(),
+            replaced_bytes: self.replaced_bytes(&snapshot),
+            ..TableStats::new(&snapshot, appended, proofs)
+        }
     }
 
     /// What [`TableStats::hint`] says. Only this handle keeps it.

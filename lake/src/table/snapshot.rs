@@ -15,6 +15,7 @@ use super::foreign_rewrite::{ForeignCommit, Intent, paths_of};
 use super::identity::TableRef;
 use super::live_files::LiveFiles;
 use super::progress::{CONFIRMED_VERSION_TXN, Progress, Txn};
+use super::replaced::Removals;
 use super::{DataFile, ForeignRewrite, Span, delta_schema};
 use crate::{Forgotten, UploadedFile};
 
@@ -41,6 +42,7 @@ pub struct Snapshot {
     pub(super) restarted_at: Option<u64>,
     /// It is empty unless the snapshot is one that [`Self::hiding`] has made.
     pub(super) hidden: Arc<Forgotten>,
+    pub(super) removals: Removals,
 }
 
 /// A file that may hold rows of some partition.
@@ -257,6 +259,8 @@ impl Snapshot {
                 applied.added.push(file);
             }
         }
+        let is_gone = |file: &&Arc<DataFile>| self.files.get(&file.log_path).is_none();
+        applied.removed.iter().filter(is_gone).for_each(|file| self.removals.add(file));
         if !is_foreign {
             self.settle_rewrites(&applied);
         }

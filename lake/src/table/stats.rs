@@ -38,6 +38,13 @@ pub struct TableStats {
     pub bytes: u64,
     /// How many rows the live files have, counting those that a deletion vector hides.
     pub rows: u64,
+    /// How many of those have an `__error`. It leaves out files whose statistics do not say.
+    pub rows_with_errors: u64,
+    /// The size of the files that have left the table, and wait for the vacuum. Only the process
+    /// that does the table's upkeep knows it.
+    pub replaced_bytes: Option<u64>,
+    /// No row was published after this time, in milliseconds.
+    pub last_publish_time: Option<u64>,
     pub appended: Appended,
     pub proofs: Proofs,
     /// How many ranges of ids have been given up as lost.
@@ -94,6 +101,9 @@ impl TableStats {
             files: snapshot.file_count() as u64,
             bytes: snapshot.files.bytes(),
             rows: snapshot.files.rows(),
+            rows_with_errors: snapshot.files.rows_with_errors(),
+            replaced_bytes: None,
+            last_publish_time: snapshot.files.by_position.latest_millis(),
             appended,
             proofs,
             unsettled_rewrites: snapshot.unsettled_rewrites().len() as u64,

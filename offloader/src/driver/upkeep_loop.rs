@@ -53,7 +53,11 @@ impl<E: HostError> Driver<E> {
         scrub: &mut Scrub,
     ) -> Result<(), E> {
         let now = self.platform.clock.now();
-        let Some(mut floors) = host.floors().filter(|_| !self.is_paused()) else {
+        let floors = host.floors();
+        if floors.is_none() {
+            self.tables().table().stop_counting_replaced_files();
+        }
+        let Some(mut floors) = floors.filter(|_| !self.is_paused()) else {
             *scrub = Scrub::new(now);
             return Ok(());
         };

@@ -10,6 +10,7 @@ use object_store::path::Path;
 use super::Follower;
 use crate::table::log::{Base, Listing};
 use crate::table::progress::CONFIRMED_VERSION_TXN;
+use crate::table::replaced::Removals;
 use crate::table::snapshot::next_generation;
 use crate::table::sound_log::SoundLog;
 use crate::table::{Snapshot, checkpoint};
@@ -46,6 +47,7 @@ impl Follower {
             folder: folder.clone(),
             version: base.version,
             generation,
+            removals: Removals::since(base.version),
             ..Snapshot::default()
         };
         let mut batches = checkpoint::read(lake, base.parts, checkpoint::STATE);

@@ -66,7 +66,7 @@ impl Cleaning<'_> {
             !is_young_orphan && needed_until != Some(NEVER)
         };
         let replaced = self.data_files(Duration::ZERO, may_go).await?;
-        self.log.lake.delete_all(replaced).await?;
+        self.delete(replaced).await?;
 
         let has_checkpoint = self.log.base_for(Some(first_kept))?.version == Some(first_kept);
         if !has_checkpoint || !self.delete_log_before(first_kept).await? {

@@ -33,7 +33,21 @@ impl Table {
         Ok(Some(next?).filter(|next| *next < NEVER))
     }
 
-    /// `snapshot` must be writable, since the feature `vacuumProtocolCheck` asks for that check.
+    /// Makes [`TableStats::replaced_bytes`](super::TableStats) known. That takes a listing only if
+    /// it is unknown now, as after a start.
+    pub async fn count_replaced_files(&self, vacuum_after: Duration) -> Result<()> {
+        let Some(snapshot) = self.last_snapshot() else { return Ok(()) };
+        if let Some(known) = self.replaced_bytes(&snapshot) {
+            self.note_replaced_bytes(&snapshot, known);
+        } else if let Some(mut cleaning) = self.begin_cleaning(&snapshot).await? {
+            let kept = retention::of_removed_files(&snapshot, vacuum_after);
+            let listed = cleaning.data_files(kept, |_, _| false).await?;
+            self.note_replaced_bytes(&snapshot, listed.bytes_left());
+        }
+        Ok(())
+    }
+
+    /// For a deletion `snapshot` must be writable, as the feature `vacuumProtocolCheck` asks.
     async fn begin_cleaning<'a>(&'a self, snapshot: &'a Snapshot) -> Result<Option<Cleaning<'a>>> {
         let Some(confirmed_version) = self.confirmed_version() else { return Ok(None) };
         Ok(Some(Cleaning {

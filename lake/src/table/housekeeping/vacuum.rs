@@ -28,8 +28,27 @@ struct NamedFiles {
     needed_until: HashMap<u64, Timestamp>,
     /// The whole paths of the data files that only the log shows to be such, and not their names.
     oddly_named: HashSet<u64>,
+    /// The files that had left the table by the cleaning's snapshot, by the same keys.
+    replaced: HashSet<u64>,
     /// The parts of the checkpoint from which the log was read.
     base_parts: Vec<Path>,
+}
+
+/// What a listing of a table's folder has found.
+pub(super) struct Listed {
+    pub(super) chosen: Vec<Path>,
+    /// The size of each file that has left the table.
+    replaced: HashMap<u64, u64>,
+    named: NamedFiles,
+}
+
+impl Listed {
+    /// The size of the files that have left the table, but for the chosen ones.
+    pub(super) fn bytes_left(&self) -> u64 {
+        let chosen =
+            self.chosen.iter().filter_map(|path| self.replaced.get(&self.named.key(path.as_ref())));
+        self.replaced.values().sum::<u64>().saturating_sub(chosen.sum())
+    }
 }
 
 impl NamedFiles {
@@ -82,9 +101,16 @@ impl Cleaning<'_> {
         };
         let mut expired = self.data_files(kept, is_expired).await?;
 
-        let spared = self.table.spare_icebergs_files(self.log.folder, &mut expired, kept);
+        let spared = self.table.spare_icebergs_files(self.log.folder, &mut expired.chosen, kept);
         let next = next.min(Box::pin(spared).await?.unwrap_or(NEVER));
-        self.log.lake.delete_all(expired).await.map(|()| next)
+        self.delete(expired).await.map(|()| next)
+    }
+
+    pub(super) async fn delete(&self, listed: Listed) -> Result<()> {
+        let bytes_left = listed.bytes_left();
+        self.log.lake.delete_all(listed.chosen).await?;
+        self.table.note_replaced_bytes(self.snapshot, bytes_left);
+        Ok(())
     }
 
     /// Lists the data files and deletion vectors that `may_go` chooses. That is told until when the log
@@ -93,7 +119,7 @@ impl Cleaning<'_> {
         &mut self,
         kept: Duration,
         mut may_go: impl FnMut(&ObjectMeta, Option<Timestamp>) -> bool,
-    ) -> Result<Vec<Path>> {
+    ) -> Result<Listed> {
         let named = loop {
             match self.named_files(kept).await {
                 Ok(named) => break named,
@@ -104,6 +130,7 @@ impl Cleaning<'_> {
 
         let mut objects = self.log.lake.store().list(Some(self.log.folder));
         let mut chosen = Vec::new();
+        let mut replaced = HashMap::new();
         let confirmed = self.snapshot.files().filter(|file| file.version <= self.confirmed_version);
         let mut unseen: HashMap<_, _> =
             confirmed.map(|file| (file.path.as_ref(), file.size)).collect();
@@ -111,7 +138,11 @@ impl Cleaning<'_> {
             if unseen.get(object.location.as_ref()) == Some(&object.size) {
                 unseen.remove(object.location.as_ref());
             }
-            let logged = named.needed_until.get(&named.key(object.location.as_ref()));
+            let key = named.key(object.location.as_ref());
+            if named.replaced.contains(&key) {
+                replaced.insert(key, object.size);
+            }
+            let logged = named.needed_until.get(&key);
             if named.is_data(self.log.folder, &object.location) && may_go(&object, logged.copied())
             {
                 chosen.push(object.location);
@@ -122,7 +153,7 @@ impl Cleaning<'_> {
             Some(path) => {
                 Err(Error::unreadable(path, "it is missing, or has another size than the log says"))
             }
-            None => Ok(chosen),
+            None => Ok(Listed { chosen, replaced, named }),
         }
     }
 
@@ -140,6 +171,12 @@ impl Cleaning<'_> {
                 let is_gone = action.remove.is_some() && version <= self.confirmed_version;
                 let until = if is_gone { removed_at(action).after(kept) } else { NEVER };
                 named.add(folder, &file, until);
+                if action.remove.is_some()
+                    && Some(version) <= self.snapshot.version()
+                    && self.snapshot.files.get(file.path).is_none()
+                {
+                    named.replaced.insert(named.key(file.path));
+                }
             }
         }
         Ok(named)
