@@ -1,4 +1,4 @@
-//! The answer to `DESCRIBE`, with types as `docs/schemas.md` names them.
+//! The answer to `DESCRIBE`, with types as `docs/reference/schemas.md` names them.
 
 use std::sync::Arc;
 

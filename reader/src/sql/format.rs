@@ -1,4 +1,4 @@
-//! The forms of a query's answer, and those of them that are text: a table, CSV and JSON.
+//! The forms of a query's answer, and those of them that are text: a table, CSV, JSON and cells.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use bytes::Bytes;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::stream::{self, StreamExt};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Pages, columnar};
 use crate::Result;
@@ -22,6 +23,7 @@ use crate::Result;
 const PAGE_ROWS: usize = 1000;
 /// A page of large rows ends at this size.
 const PAGE_BYTES: usize = 2 << 20;
+const MAX_CELL_CHARS: usize = 1000;
 
 /// The form of a query's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,14 +33,17 @@ pub enum Output {
     Parquet,
     /// Arrow's file format, which is also called Feather.
     Arrow,
+    /// For a screen: lines of JSON, each a list of texts and nulls. The first has the columns' names.
+    Cells,
 }
 
 impl FromStr for Output {
     type Err = String;
 
     fn from_str(name: &str) -> std::result::Result<Self, String> {
-        let binary = [Self::Parquet, Self::Arrow].into_iter().find(|output| output.name() == name);
-        binary.or(name.parse().ok().map(Self::Text)).ok_or_else(|| {
+        let others = [Self::Parquet, Self::Arrow, Self::Cells];
+        let other = others.into_iter().find(|output| output.name() == name);
+        other.or(name.parse().ok().map(Self::Text)).ok_or_else(|| {
             format!("the format {name:?} is not one of table, csv, json, parquet and arrow")
         })
     }
@@ -50,6 +55,7 @@ impl Output {
             Self::Text(format) => format.name(),
             Self::Parquet => "parquet",
             Self::Arrow => "arrow",
+            Self::Cells => "cells",
         }
     }
 
@@ -57,7 +63,7 @@ impl Output {
         match self {
             Self::Text(Format::Table) => "text/plain; charset=utf-8",
             Self::Text(Format::Csv) => "text/csv; charset=utf-8",
-            Self::Text(Format::Json) => "application/x-ndjson",
+            Self::Text(Format::Json) | Self::Cells => "application/x-ndjson",
             Self::Parquet => "application/vnd.apache.parquet",
             Self::Arrow => "application/vnd.apache.arrow.file",
         }
@@ -65,7 +71,10 @@ impl Output {
 
     pub(super) fn render(self, batches: SendableRecordBatchStream) -> Result<Pages> {
         match self {
-            Self::Text(format) => Ok(format.render(batches)),
+            Self::Text(format) => {
+                Ok(paged(batches, move |page, is_first| format.page(page, is_first)))
+            }
+            Self::Cells => Ok(paged(batches, cells_page)),
             Self::Parquet => columnar::parquet(batches),
             Self::Arrow => columnar::arrow(batches),
         }
@@ -99,20 +108,7 @@ impl Format {
         }
     }
 
-    fn render(self, batches: SendableRecordBatchStream) -> Pages {
-        let first = Pager { format: self, batches: Some(batches), is_first: true };
-        let pages = stream::try_unfold(first, |mut pager| async move {
-            let page = pager.next_page().await?;
-            Ok(page.map(|page| (page, pager)))
-        });
-        pages.boxed()
-    }
-
-    fn page(
-        self,
-        batches: &[RecordBatch],
-        is_first: bool,
-    ) -> std::result::Result<Vec<u8>, ArrowError> {
+    fn page(self, batches: &[RecordBatch], is_first: bool) -> PageText {
         let mut text = Vec::new();
         match self {
             Self::Table => {
@@ -137,15 +133,30 @@ impl Format {
     }
 }
 
+type PageText = std::result::Result<Vec<u8>, ArrowError>;
+
+/// `write` gets each page's rows, and whether that page is the first.
+fn paged(
+    batches: SendableRecordBatchStream,
+    write: impl Fn(&[RecordBatch], bool) -> PageText + Send + 'static,
+) -> Pages {
+    let first = Pager { write, batches: Some(batches), is_first: true };
+    let pages = stream::try_unfold(first, |mut pager| async move {
+        let page = pager.next_page().await?;
+        Ok(page.map(|page| (page, pager)))
+    });
+    pages.boxed()
+}
+
 /// Cuts a query's answer into pages of text.
-struct Pager {
-    format: Format,
+struct Pager<Write> {
+    write: Write,
     /// This is `None` once the answer has ended.
     batches: Option<SendableRecordBatchStream>,
     is_first: bool,
 }
 
-impl Pager {
+impl<Write: Fn(&[RecordBatch], bool) -> PageText> Pager<Write> {
     async fn next_page(&mut self) -> Result<Option<Bytes>> {
         let Some(mut batches) = self.batches.take() else { return Ok(None) };
         // A page begins with an empty batch, so that an answer without rows still has its header.
@@ -163,7 +174,7 @@ impl Pager {
         if rows == 0 && !self.is_first {
             return Ok(None);
         }
-        let text = self.format.page(&page, self.is_first)?;
+        let text = (self.write)(&page, self.is_first)?;
         self.batches = has_more.then_some(batches);
         self.is_first = false;
         Ok(Some(text.into()))
@@ -173,6 +184,37 @@ impl Pager {
 /// Writes each row as an object on a line, as a query's answer has it.
 pub fn json_lines(batch: RecordBatch) -> std::result::Result<Vec<u8>, ArrowError> {
     Format::Json.page(&[batch], true)
+}
+
+fn cells_page(batches: &[RecordBatch], is_first: bool) -> PageText {
+    let mut lines = Vec::new();
+    if let Some(first) = batches.first().filter(|_| is_first) {
+        let names = first.schema_ref().fields().iter().map(|field| field.name().as_str());
+        lines.push(Value::from_iter(names));
+    }
+    let options = FormatOptions::new().with_null("null");
+    for batch in batches {
+        let mut rows = vec![Vec::new(); batch.num_rows()];
+        for array in batch.columns() {
+            let formatter = ArrayFormatter::try_new(array, &options)?;
+            let nulls = array.logical_nulls();
+            for (index, row) in rows.iter_mut().enumerate() {
+                row.push(match nulls.as_ref().is_some_and(|nulls| nulls.is_null(index)) {
+                    true => Value::Null,
+                    false => clipped(formatter.value(index).try_to_string()?).into(),
+                });
+            }
+        }
+        lines.extend(rows.into_iter().map(Value::Array));
+    }
+    Ok(lines.iter().flat_map(|line| format!("{line}\n").into_bytes()).collect())
+}
+
+fn clipped(mut text: String) -> String {
+    if let Some((end, _)) = text.char_indices().nth(MAX_CELL_CHARS) {
+        text.replace_range(end.., "…");
+    }
+    text
 }
 
 /// CSV has no nesting, so structs, lists and maps become their text.

@@ -187,7 +187,7 @@ fn refusal_of(verb: Keyword) -> Option<Error> {
     let advice = match verb {
         Keyword::DELETE | Keyword::UPDATE | Keyword::MERGE | Keyword::TRUNCATE => {
             "To delete rows, run `lakebed topics pause-offload`, and then the DELETE in Spark or \
-             Trino; docs/querying.md has the steps"
+             Trino; docs/reference/engines.md has the steps"
         }
         Keyword::INSERT => "To add rows, send messages, as `lakebed produce` does",
         Keyword::COPY => {

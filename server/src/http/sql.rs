@@ -13,7 +13,7 @@ use http_body_util::StreamBody;
 use lakebed_policies::Right;
 use lakebed_reader::{Format, Output, Sql};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::access::Access::CheckedByHandler;
 use super::gate::Principal;
@@ -39,7 +39,7 @@ struct Query {
 
 /// Once the first page is sent, the status can no longer tell of an error. A later error goes in a
 /// trailer. For a client that takes no trailers, the answer is broken off, so that it cannot pass
-/// for a whole one.
+/// for a whole one. A browser takes none, so an answer of cells ends with an object that has the `reason`.
 async fn query(
     State(sql): State<Sql>,
     Extension(principal): Extension<Principal>,
@@ -62,6 +62,9 @@ async fn query(
     let takes_trailers = headers.get(header::TE).is_some_and(|value| value == "trailers");
     let frames = stream::iter(first.map(Ok)).chain(pages).map(move |page| match page {
         Ok(page) => Ok(Frame::data(page)),
+        Err(error) if format == Output::Cells => {
+            Ok(Frame::data(format!("{}\n", json!({"reason": error.to_string()})).into()))
+        }
         Err(error) if takes_trailers => Ok(Frame::trailers(error_trailer(&error.to_string()))),
         Err(error) => {
             tracing::warn!(%error, "a query failed after its first rows");

@@ -46,7 +46,13 @@ impl PhysicalExprAdapter for Adapter {
         converting_columns(rewritten, &self.file, &self.widened, |column, narrow, wide| {
             let function = widening_function(narrow.data_type(), wide.data_type()).into();
             let options = Arc::default();
-            Arc::new(ScalarFunctionExpr::new("widen", function, vec![column], wide.clone(), options))
+            Arc::new(ScalarFunctionExpr::new(
+                "widen",
+                function,
+                vec![column],
+                wide.clone(),
+                options,
+            ))
         })
     }
 }
