@@ -1,4 +1,4 @@
-# Prometheus rules, for a job named lakebed. docs/operations.md has the cause and the cure of each.
+# Prometheus rules, for a job named lakebed. docs/reference/operations.md has the cause and the cure of each.
 groups:
   - name: lakebed
     rules:
@@ -26,6 +26,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.topic }} is {{ $value | humanizeDuration }} behind'
+      - alert: LakebedOffloadOff
+        expr: lakebed_offload_off == 1 and lakebed_warm_bytes > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Offload is off for {{ $labels.topic }}, so its messages are on one disk'
+          description: 'Run lakebed namespaces set-offload-threshold TENANT/NAMESPACE --size 0'
       - alert: LakebedCurrentTableLags
         expr: lakebed_current_lag_seconds > 600
         for: 15m

@@ -1,6 +1,6 @@
 # One standalone server. A lake has one owner, so do not raise the replicas.
 #
-# It needs the image, your bucket below, and two secrets. docs/security.md makes the key, and a
+# It needs the image, your bucket below, and two secrets. docs/reference/security.md makes the key, and a
 # token for the superuser ops.
 #   kubectl create secret generic lakebed-tokens --from-file=secret.key
 #   kubectl create secret generic lakebed-lake --from-env-file=aws.env

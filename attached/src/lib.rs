@@ -34,4 +34,4 @@ pub use pattern::TopicPattern;
 pub use plugin::{Adoption, AdoptionOptions, Freed, LedgerName, Ledgers, OldLedger, Origin};
 pub use shared::{Attachment, Settings};
 pub use survey::{DryRun, Findings, Survey, dry_run};
-pub use topic::{PartitionStatus, TopicStatus};
+pub use topic::{Lag, PartitionStatus, TopicStatus};

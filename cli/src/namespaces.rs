@@ -15,7 +15,7 @@ pub(crate) struct Namespaces {
 enum Verb {
     /// List a tenant's namespaces
     List { tenant: String },
-    /// Make a namespace, and its tenant if need be
+    /// Make a namespace, and its tenant if need be. Its offload is off until it or the server has a threshold
     Create { namespace: NamespaceName },
     /// Print what a namespace has set
     Policies { namespace: NamespaceName },
@@ -111,7 +111,13 @@ impl Namespaces {
             Verb::List { tenant } => {
                 output::json(&client.get(client.url(Api::Pulsar, &["namespaces", tenant])?).await?)
             }
-            Verb::Create { namespace } => client.put(url(namespace, &[])?, ()).await,
+            Verb::Create { namespace } => {
+                client.put(url(namespace, &[])?, ()).await?;
+                // The namespace is made, so a failure to read it back is none of the command's.
+                let policies = client.get(url(namespace, &[])?).await.unwrap_or_default();
+                policies["offloadOff"].as_str().into_iter().for_each(output::warn);
+                Ok(())
+            }
             Verb::Policies { namespace } => output::json(&client.get(url(namespace, &[])?).await?),
             Verb::Policy(verb) => verb.run(client).await,
             Verb::Messaging(verb) => verb.run(client).await,

@@ -9,6 +9,7 @@ use crate::admin_client::{AdminClient, Api};
 use crate::{Result, output, units};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const WARNINGS: [&str; 3] = ["offloadOff", "lastUpkeepError", "hint"];
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Verb {
@@ -19,7 +20,7 @@ pub(crate) enum Verb {
         #[arg(long, short, value_name = "SIZE", default_value = "0", value_parser = units::bytes)]
         size_threshold: u64,
     },
-    /// Print how each partition's offload fares. Fails if the offload does
+    /// Print whether each partition's offload is up to date, on, off, paused, failing or halted. Fails if the offload does
     OffloadStatus {
         topic: PartitionName,
         /// First wait for the offload that was asked for
@@ -53,7 +54,7 @@ impl Verb {
                     let mut status = status(client, &partition, *wait_complete).await?;
                     status["topic"] = partition.to_string().into();
                     output::report(describe(&partition, &status), &status)?;
-                    let notes = ["lastUpkeepError", "hint"].map(|member| status[member].as_str());
+                    let notes = WARNINGS.map(|member| status[member].as_str());
                     warnings.extend(notes.into_iter().flatten().map(str::to_owned));
                     if status["status"] == "ERROR" {
                         outcome = Err(status["lastError"].as_str().unwrap_or_default().into());
@@ -128,14 +129,20 @@ async fn status(client: &AdminClient, partition: &PartitionName, waits: bool) ->
 
 fn describe(partition: &PartitionName, status: &Value) -> String {
     let state = match status["status"].as_str() {
+        _ if status["halted"] == true => "is halted",
         Some("ERROR") => "fails",
         _ if status["paused"] == true => "is paused",
-        Some("RUNNING") => "is currently running",
-        Some("SUCCESS") => "was a success",
-        _ => "has not been run by hand since the start",
+        _ if status["offloadOff"].is_string() => "is off",
+        Some("SUCCESS" | "NOT_RUN") if status["unoffloadedEntries"] == 0 => "is up to date",
+        _ => "is on",
+    };
+    let last_run = match status["status"].as_str() {
+        Some("RUNNING") if status["paused"] != true => "; an offload is currently running",
+        Some("SUCCESS") => "; the last offload was a success",
+        _ => "",
     };
     let line = format!(
-        "Offload {state} for {partition}; entries not in the table: {}",
+        "Offload {state} for {partition}{last_run}; entries not in the table: {}",
         status["unoffloadedEntries"]
     );
     // All partitions share the current table, so it is told of once, after the first.

@@ -18,9 +18,15 @@ pub(crate) struct Topics {
 #[derive(clap::Subcommand)]
 enum Verb {
     /// List a namespace's topics, with each partition by itself
-    List { namespace: NamespaceName },
+    List {
+        #[arg(default_value = "public/default")]
+        namespace: NamespaceName,
+    },
     /// List a namespace's partitioned topics
-    ListPartitionedTopics { namespace: NamespaceName },
+    ListPartitionedTopics {
+        #[arg(default_value = "public/default")]
+        namespace: NamespaceName,
+    },
     /// Make a topic without partitions
     Create { topic: PartitionName },
     /// Make a topic with partitions
@@ -45,7 +51,7 @@ enum Verb {
     Delete(Deletion),
     /// Delete a partitioned topic and its warm data. Its table stays, unless its data is managed by Pulsar
     DeletePartitionedTopic(Deletion),
-    /// Print a topic's traffic, producers and subscriptions
+    /// Print a topic's traffic, sizes, producers and subscriptions
     Stats { topic: PartitionName },
     /// Print a topic's ledgers, and which tier holds each
     StatsInternal { topic: PartitionName },

@@ -2,7 +2,7 @@
 //!
 //! A schema is compiled into a codec and a shape ([`CompiledSchema`]), and its shape is mapped to
 //! the table's [`Columns`] ([`BoundSchema`]). [`RowWriter`] then turns entries into rows, and
-//! [`rebuild_entries`] turns rows into entries. `docs/table-format.md` describes the rows.
+//! [`rebuild_entries`] turns rows into entries. `docs/internals/table-format.md` describes the rows.
 
 mod bound_schema;
 mod changes;

@@ -1,9 +1,7 @@
-//! The bounds that keep hostile input cheap. `docs/schemas.md` states them for users.
+//! The bounds that keep hostile input cheap. `docs/reference/schemas.md` states them for users.
 
-use lakebed_protocol::Malformed;
-
-/// What one entry's payload may inflate to.
 pub(crate) use lakebed_protocol::MAX_INFLATED_BYTES;
+use lakebed_protocol::Malformed;
 
 /// How deep columns nest. What lies deeper is kept as JSON text.
 pub(crate) const MAX_COLUMN_DEPTH: usize = 24;

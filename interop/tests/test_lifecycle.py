@@ -155,7 +155,7 @@ def test_offload_by_hand_keeps_what_it_is_told_to_and_waits_while_paused(server,
     server.command("namespaces", "create", "acme/manual")
     topic = "acme/manual/t"
     send_all(client.create_producer(topic), [b"x" * 1000] * 60)
-    assert "has not been run" in server.command("topics", "offload-status", topic)
+    assert server.command("topics", "offload-status", topic).startswith("Offload is off")
     server.command("topics", "offload", topic, "--size-threshold", "11k")
     assert "was a success" in server.command("topics", "offload-status", topic, "-w")
     assert len(table_rows(server, topic)) == 50

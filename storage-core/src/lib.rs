@@ -1,5 +1,5 @@
 //! An embedded bookie: append-only ledgers of opaque entries, and a small journalled store for
-//! its caller's metadata. `docs/storage-format.md` describes every file.
+//! its caller's metadata. `docs/internals/storage-format.md` describes every file.
 //!
 //! An entry goes to the journal, then the write cache, then an entry log and the index. Its append
 //! is answered after the first two steps.

@@ -1,4 +1,4 @@
-//! What a page's entries need besides their rows. `docs/table-format.md` has the format.
+//! What a page's entries need besides their rows. `docs/internals/table-format.md` has the format.
 
 use std::io::Read;
 

@@ -28,6 +28,7 @@ use lakebed_offloader::{Driver, Host};
 use lakebed_protocol::{Position, TopicName};
 use lakebed_reader::ColdTier;
 use parking_lot::{Mutex, RwLock};
+pub use report::Lag;
 pub(crate) use report::{Job, Report};
 use schemas::Schemas;
 pub use status::{PartitionStatus, TopicStatus};

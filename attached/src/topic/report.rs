@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use lakebed_offloader::Supervisor;
 use lakebed_platform::Timestamp;
@@ -9,6 +10,7 @@ use lakebed_protocol::TopicName;
 use parking_lot::Mutex;
 
 use crate::Error;
+use crate::cluster::SubscriptionStats;
 
 /// The jobs that the table driver does not run, in the order in which their errors are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,11 +21,18 @@ pub(crate) enum Job {
     Watch,
 }
 
-/// What the subscription has yet to acknowledge in one partition.
+/// What a subscription has yet to acknowledge.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Lag {
-    pub(super) entries: u64,
-    pub(super) bytes: u64,
+#[non_exhaustive]
+pub struct Lag {
+    pub entries: u64,
+    pub bytes: u64,
+}
+
+impl From<&SubscriptionStats> for Lag {
+    fn from(stats: &SubscriptionStats) -> Self {
+        Self { entries: stats.msg_backlog, bytes: stats.backlog_size.max(0) as u64 }
+    }
 }
 
 /// A report outlives a topic that is refused, so that the cause is shown, and is logged only once.
@@ -37,7 +46,9 @@ pub(crate) struct Report {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Observations {
     pub(super) warnings: Vec<String>,
+    /// The lag of Lakebed's own subscription, by partition.
     pub(super) lags: BTreeMap<i32, Lag>,
+    pub(super) other_subscriptions: Arc<BTreeMap<String, Lag>>,
     /// When each partition was last seen without a backlog.
     pub(super) caught_up: BTreeMap<i32, Timestamp>,
     pub(super) messages_in: u64,
@@ -70,6 +81,10 @@ impl Report {
         observations.caught_up.extend(caught_up.map(|(index, _)| (*index, now)));
         observations.lags = lags;
         observations.messages_in = messages_in;
+    }
+
+    pub(super) fn set_other_subscriptions(&self, lags: BTreeMap<String, Lag>) {
+        self.observations.lock().other_subscriptions = lags.into();
     }
 
     pub(crate) fn count_ledger(&self, unproved_entries: u64) {

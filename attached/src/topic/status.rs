@@ -41,6 +41,9 @@ pub struct TopicStatus {
     /// The entries that this process has found taken from the subscription before their offload.
     pub skipped_entries: u64,
     pub partitions: BTreeMap<i32, PartitionStatus>,
+    /// The cluster's subscriptions but for Lakebed's, as it last counted them.
+    #[serde(skip)]
+    pub other_subscriptions: Arc<BTreeMap<String, Lag>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -70,6 +73,7 @@ impl TopicStatus {
             offloaded_ledgers: observations.offloaded_ledgers,
             unproved_entries: observations.unproved_entries,
             skipped_entries: observations.skipped_entries,
+            other_subscriptions: observations.other_subscriptions.clone(),
             ..Self::default()
         }
     }

@@ -9,6 +9,7 @@ use lakebed_offloader::Host;
 use super::report::Lag;
 use super::{Job, Topic};
 use crate::backlog_policies::BacklogPolicies;
+use crate::cluster::PartitionStats;
 use crate::{Error, Result};
 
 const INTERVALS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(30);
@@ -38,6 +39,19 @@ impl Topic {
             self.shared.platform.clock.sleep(interval).await;
             self.report.supervisor.attempt(Job::Watch, self.look(&mut watch)).await;
         }
+    }
+
+    /// Sums each subscription of the cluster's own applications over all partitions.
+    fn lags_of_others(&self, stats: &BTreeMap<i32, PartitionStats>) -> BTreeMap<String, Lag> {
+        let mut totals = BTreeMap::<String, Lag>::new();
+        for (name, stats) in stats.values().flat_map(|partition| &partition.subscriptions) {
+            let lag = Lag::from(stats);
+            let total = totals.entry(name.clone()).or_default();
+            total.entries = total.entries.saturating_add(lag.entries);
+            total.bytes = total.bytes.saturating_add(lag.bytes);
+        }
+        totals.remove(&self.shared.subscription);
+        totals
     }
 
     async fn look(&self, watch: &mut Watch) -> Result<()> {
@@ -70,10 +84,8 @@ impl Topic {
             warnings.push("the TTL has expired messages before their commit was confirmed, so the table may lack them".to_owned());
         }
         self.report.set_warnings(warnings);
-        let lags = own.map(|(index, own)| {
-            (index, Lag { entries: own.msg_backlog, bytes: own.backlog_size.max(0) as u64 })
-        });
-        let lags: BTreeMap<_, _> = lags.collect();
+        let lags: BTreeMap<_, _> = own.map(|(index, own)| (index, Lag::from(&own))).collect();
+        self.report.set_other_subscriptions(self.lags_of_others(&stats));
         let messages_in = stats.values().map(|stats| stats.msg_in_counter).sum();
         self.report.set_lags(lags.clone(), messages_in, self.shared.platform.clock.now());
 

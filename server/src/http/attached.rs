@@ -71,6 +71,7 @@ async fn offload_status(
         entries_left: lag.unwrap_or(0),
     };
     let mut body = offload::status_body(status, name.index, topic.table_stats.hint);
+    body["halted"] = topic.halted.into();
     if let Some(current) = topic.table_stats.current {
         body["currentTable"] = json!(current);
     }

@@ -140,6 +140,7 @@ async fn all_policies(
         "compaction_threshold": policies.compaction_threshold_bytes,
         "offload_threshold": policies.offload_threshold_bytes.unwrap_or(UNSET),
         "offload_threshold_in_seconds": policies.offload_threshold_seconds.unwrap_or(UNSET),
+        "offloadOff": engine.namespaces().offload_off(&name),
         "offload_deletion_lag_ms": policies.deletion_lag_millis,
         "retention_policies": policies.retention.map(RetentionBody::from),
         "message_ttl_in_seconds": policies.message_ttl_seconds,

@@ -104,6 +104,10 @@ pub(super) async fn status(
 ) -> Answer<Json<Value>> {
     let partition = partition(&engine, &name)?;
     let mut body = status_body(partition.offload_status(), name.index, partition.hint());
+    body["halted"] = partition.is_halted().into();
+    if let Some(warning) = partition.offload_off() {
+        body["offloadOff"] = warning.into();
+    }
     if let Some(error) = partition.upkeep_error() {
         body["lastUpkeepError"] = error.into();
     }

@@ -24,7 +24,7 @@ pub(crate) use subscription::{CursorSaver, Subscriptions};
 use crate::{Error, Result};
 
 /// The name under which offload appears among a topic's subscriptions.
-pub(crate) const OFFLOAD_SUBSCRIPTION: &str = "__lakebed_offload";
+pub const OFFLOAD_SUBSCRIPTION: &str = "__lakebed_offload";
 /// The name under which compaction appears among a topic's subscriptions.
 pub const COMPACTION_SUBSCRIPTION: &str = "__compaction";
 const MAX_CLIENT_NAME_BYTES: usize = 1024;

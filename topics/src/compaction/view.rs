@@ -1,7 +1,7 @@
 //! A compacted ledger. Each of its entries is a block of the partition's, and an object in the lake.
 //!
 //! A block is a byte of format, the CRC32C of the rest, four bytes with the size of its content, and
-//! that content in zstd. `docs/table-format.md` has the content.
+//! that content in zstd. `docs/internals/table-format.md` has the content.
 
 use std::ops::Range;
 use std::sync::Arc;

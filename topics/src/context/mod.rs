@@ -103,6 +103,16 @@ impl TopicContext {
         }
     }
 
+    /// Says so if offload is off, with the command that switches it on.
+    pub(crate) fn offload_off(&self) -> Option<String> {
+        self.shared.namespaces.offload_off_for(&self.name, &self.record.read().policies)
+    }
+
+    /// Whether offload, or one of the topic's own jobs, stands still until somebody acts.
+    pub(crate) fn is_halted(&self) -> bool {
+        self.driver.status().cure().is_some() || self.tasks.halt().is_some()
+    }
+
     /// Has every job look at the policies now.
     pub(crate) fn act_on_policies(&self) {
         self.driver.wake();

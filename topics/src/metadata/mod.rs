@@ -5,6 +5,7 @@ mod fence;
 pub(crate) mod keys;
 mod named_locks;
 mod namespaces;
+pub(crate) mod offload_off;
 pub(crate) mod properties;
 mod purge;
 mod registry;

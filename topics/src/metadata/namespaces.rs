@@ -6,6 +6,7 @@ use lakebed_protocol::NamespaceName;
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
+use super::offload_off::{as_they_arrive, log_if_new};
 use super::{Catalog, Changes, Urgency, keys};
 use crate::{Error, Result};
 
@@ -53,10 +54,10 @@ impl Namespaces {
             policies,
             changing: Default::default(),
         };
+        let names = Vec::from_iter(namespaces.policies.read().keys().cloned());
+        names.iter().for_each(|name| log_if_new(None, namespaces.offload_off(name)));
         if is_first_start {
-            let as_they_arrive =
-                Policies { offload_threshold_bytes: Some(0), ..Policies::default() };
-            namespaces.save(NamespaceName::public_default(), as_they_arrive).await?;
+            namespaces.save(NamespaceName::public_default(), as_they_arrive()).await?;
         }
         Ok(namespaces)
     }
@@ -158,7 +159,9 @@ impl Namespaces {
         let tenant = record.name.tenant();
         let changes = Changes::default().put(keys::namespace(&record.name), &record);
         self.save_tenant(tenant, self.admin_roles(tenant).unwrap_or_default(), changes).await?;
-        self.policies.write().insert(record.name, record.policies);
+        let before = self.policies(&record.name).ok().and_then(|_| self.offload_off(&record.name));
+        self.policies.write().insert(record.name.clone(), record.policies);
+        log_if_new(before, self.offload_off(&record.name));
         Ok(())
     }
 

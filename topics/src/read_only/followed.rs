@@ -47,10 +47,12 @@ impl Followed {
     }
 
     pub(super) fn overview(&self) -> Overview {
+        let table = self.tables.table().stats();
         Overview {
             partitions: self.partition_count(),
             paused: self.facts.is_paused,
-            table: self.tables.table().stats(),
+            last_publish_time: table.last_publish_time,
+            table,
             ..Overview::default()
         }
     }

@@ -12,10 +12,9 @@ use lakebed_protocol::Position;
 pub use overview::{Counters, LedgerOverview, Overview};
 use serde::Serialize;
 
-use crate::broker::OFFLOAD_SUBSCRIPTION;
 pub use crate::broker::{
-    COMPACTION_SUBSCRIPTION, ConsumerStats, CursorInfo, CursorStats, PublisherStats,
-    SubscriptionStats, date_time,
+    COMPACTION_SUBSCRIPTION, ConsumerStats, CursorInfo, CursorStats, OFFLOAD_SUBSCRIPTION,
+    PublisherStats, SubscriptionStats, date_time,
 };
 use crate::topic::Partition;
 pub use crate::traffic::{Inflow, Outflow};
@@ -31,6 +30,10 @@ pub struct TopicStats {
     /// The entries as they were sent, in whichever tier they are.
     pub storage_size: u64,
     pub offloaded_storage_size: u64,
+    /// The size of the table's live files. It is the whole topic's, in a partition's stats too.
+    pub table_size: u64,
+    /// The size of the table's files that wait for the vacuum, likewise, once that is known.
+    pub table_replaced_size: Option<u64>,
     pub backlog_size: u64,
     pub backlog_quota_limit_size: i64,
     pub backlog_quota_limit_time: i64,
@@ -54,6 +57,8 @@ impl TopicStats {
         self.sent.add(other.sent);
         self.storage_size += other.storage_size;
         self.offloaded_storage_size += other.offloaded_storage_size;
+        self.table_size = other.table_size;
+        self.table_replaced_size = other.table_replaced_size;
         self.backlog_size += other.backlog_size;
         self.backlog_quota_limit_size = other.backlog_quota_limit_size;
         self.backlog_quota_limit_time = other.backlog_quota_limit_time;
@@ -103,11 +108,14 @@ impl Partition {
         let policies = log.context.policies();
         let bytes_before = |bound| log.chain().bytes_in(Position::START..bound);
         let offload_error = log.context.driver.status().offload_error;
+        let table = log.context.cold().table().stats();
         TopicStats {
             received: log.received.as_inflow(),
             sent: self.subscriptions.sent.as_outflow(),
             storage_size: bytes_before(Position::END),
             offloaded_storage_size: bytes_before(log.offloaded_end()),
+            table_size: table.bytes,
+            table_replaced_size: table.replaced_bytes,
             backlog_size: backlogs.max().unwrap_or(0),
             backlog_quota_limit_size: policies.size_quota.map_or(-1, |quota| quota.limit),
             backlog_quota_limit_time: policies.age_quota.map_or(-1, |quota| quota.limit),
@@ -118,7 +126,7 @@ impl Partition {
             subscriptions,
             last_offload_error: offload_error.map(|error| error.to_string()),
             last_upkeep_error: log.context.upkeep_error().map(|error| error.to_string()),
-            hint: self.hint(),
+            hint: table.hint,
         }
     }
 

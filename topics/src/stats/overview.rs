@@ -26,6 +26,10 @@ pub struct Overview {
     pub lag_seconds: Option<u64>,
     /// The entries that a cluster has taken from the subscription before their offload.
     pub skipped_entries: Option<u64>,
+    /// No message was published after this time, in milliseconds.
+    pub last_publish_time: Option<u64>,
+    /// Says so if offload is off, with the command that switches it on.
+    pub offload_off: Option<String>,
     pub paused: bool,
     pub halted: bool,
     pub problems: Vec<String>,
@@ -66,6 +70,7 @@ struct Totals {
     waiting_bytes: u64,
     lag_bytes: u64,
     lag_seconds: u64,
+    last_publish_time: Option<u64>,
 }
 
 impl From<TopicStatus> for Overview {
@@ -80,6 +85,8 @@ impl From<TopicStatus> for Overview {
             lag_bytes: status.lag_bytes,
             lag_seconds: status.lag_seconds,
             skipped_entries: Some(status.skipped_entries),
+            last_publish_time: status.table_stats.last_publish_time,
+            offload_off: None,
             paused: status.paused,
             halted: status.halted,
             problems: status.last_error.into_iter().chain(status.warnings).collect(),
@@ -115,6 +122,9 @@ impl Topic {
             let chain = partition.log.chain();
             let warm = chain.ledgers.values().filter(|ledger| ledger.is_warm);
             let waiting = chain.bytes_in(end..Position::END);
+            let written = warm.clone().filter(|ledger| ledger.summary.entries > 0);
+            let last_published = written.map(|ledger| ledger.summary.latest_publish_time).max();
+            totals.last_publish_time = totals.last_publish_time.max(last_published);
             totals.warm_bytes += warm.map(|ledger| ledger.summary.bytes).sum::<u64>();
             totals.cold_bytes += chain.bytes_in(Position::START..end);
             totals.waiting_bytes += waiting;
@@ -128,6 +138,7 @@ impl Topic {
             }
         }
         let errors = status.offload_error.clone().into_iter().chain(context.upkeep_error());
+        let table = context.cold().table().stats();
         Overview {
             partitions: self.partition_count(),
             warm_bytes: Some(totals.warm_bytes),
@@ -136,11 +147,13 @@ impl Topic {
             lag_bytes: Some(totals.lag_bytes),
             lag_seconds: Some(totals.lag_seconds),
             skipped_entries: None,
+            last_publish_time: totals.last_publish_time.max(table.last_publish_time),
+            offload_off: context.offload_off(),
             paused: status.is_paused,
-            halted: status.cure().is_some() || context.tasks.halt().is_some(),
+            halted: context.is_halted(),
             problems: errors.map(|error| error.to_string()).collect(),
             counters: self.counters(),
-            table: context.cold().table().stats(),
+            table,
         }
     }
 }

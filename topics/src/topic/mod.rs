@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use deletion::PreparedDeletion;
 use lakebed_policies::{Layout, Policies};
-use lakebed_protocol::{TopicName, UNPARTITIONED};
+use lakebed_protocol::{TopicName, UNPARTITIONED, shell_word};
 use parking_lot::RwLock;
 pub use partition::Partition;
 use tokio_util::sync::CancellationToken;
@@ -23,6 +23,7 @@ use crate::broker::{self, CursorSaver};
 use crate::context::{Shared, TopicContext};
 use crate::log::{Chain, recover_chains};
 use crate::metadata::keys::{self, PartitionKeys};
+use crate::metadata::offload_off::{log_if_new, switched_off_by};
 use crate::metadata::{Changes, Properties, Registry, TopicRecord, Urgency};
 use crate::{Error, Result, compaction};
 
@@ -82,8 +83,9 @@ impl Topic {
         if partitions > MANY_PARTITIONS && context.policies().layout == Layout::Mirrored {
             tracing::info!(
                 "each commit of {0} may write {partitions} files; before the first, `lakebed topics \
-                 set-lake-policy --layout flat {0}` makes that one",
-                record.name
+                 set-lake-policy --layout flat {1}` makes that one",
+                record.name,
+                shell_word(&record.name)
             );
         }
         Self::start(context, cursor_saver, registry, chains)
@@ -95,6 +97,7 @@ impl Topic {
         record: TopicRecord,
         closed: CancellationToken,
     ) -> Result<Arc<Self>> {
+        log_if_new(None, switched_off_by(&record.name, &record.policies));
         let registry = shared.load_registry(record.life)?;
         let context = TopicContext::open(shared, &record, closed).await?;
         let chains = recover_chains(&context, &record).await?;
@@ -212,7 +215,9 @@ impl Topic {
     }
 
     pub async fn change_policies(&self, change: impl FnOnce(&mut Policies)) -> Result<()> {
+        let before = self.context.offload_off();
         self.context.record.update(|record| change(&mut record.policies)).await?;
+        log_if_new(before, self.context.offload_off());
         self.context.act_on_policies();
         Ok(())
     }

@@ -87,6 +87,15 @@ impl Partition {
         self.log.offload_status()
     }
 
+    /// Says so if the topic's offload is off, with the command that switches it on.
+    pub fn offload_off(&self) -> Option<String> {
+        self.log.context.offload_off()
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.log.context.is_halted()
+    }
+
     /// What would make the topic's table more useful, with the command for it.
     pub fn hint(&self) -> Option<String> {
         self.log.context.cold().table().hint()

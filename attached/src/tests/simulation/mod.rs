@@ -1,5 +1,5 @@
 //! Two attached processes against a model, through random work, faults and crashes.
-//! `docs/reliability.md` has the method. `SEEDS=0..2500` runs more than the usual seeds, and
+//! `docs/internals/testing.md` has the method. `SEEDS=0..2500` runs more than the usual seeds, and
 //! `SEEDS=17..18` one.
 
 mod model;

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lakebed_platform::Timestamp;
-use lakebed_protocol::Position;
 use lakebed_protocol::entry::StoredEntry;
+use lakebed_protocol::{MAX_INFLATED_BYTES, Position};
 
 use super::cursor::Cursor;
 
@@ -62,7 +62,7 @@ impl Thinned {
         let is_passed = self.last_acknowledged > Some(position);
         if self.sent.get(&position).is_some_and(|sent| sent.is_none() || is_passed) {
             self.sent.insert(position, None);
-            let bytes = entry.with_repeats(lakebed_protocol::MAX_INFLATED_BYTES).ok()?;
+            let bytes = entry.with_repeats(MAX_INFLATED_BYTES).ok()?;
             return Some(StoredEntry::whole(position, bytes.into()));
         }
         if !self.acknowledges_by_index && self.sent.len() < MAX_WATCHED {

@@ -1,4 +1,4 @@
-//! The engine against a model, through random damage and repairs. `docs/reliability.md` has the
+//! The engine against a model, through random damage and repairs. `docs/internals/testing.md` has the
 //! method. `SEEDS=0..10000` runs more than the usual seeds, and `SEEDS=17..18` one.
 
 use std::collections::BTreeSet;

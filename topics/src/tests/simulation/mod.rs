@@ -1,4 +1,4 @@
-//! The engine against a model, through random work, faults and crashes. `docs/reliability.md` has
+//! The engine against a model, through random work, faults and crashes. `docs/internals/testing.md` has
 //! the method. `SEEDS=0..2500` runs more than the usual seeds, and `SEEDS=17..18` one.
 
 mod model;
