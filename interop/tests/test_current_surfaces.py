@@ -14,7 +14,7 @@ from interop.harness.iceberg import catalog_of
 from interop.harness.messages import drain, encoded, send_all
 from interop.harness.read_only import ReadOnly
 from interop.harness.server import full_name, request_json, run, wait_for
-from interop.tests.browser import console_of
+from interop.tests.browser import console_of, open_topic
 from interop.tests.credentials import KEY, token
 from interop.tests.scraping import metrics
 from interop.tests.support import avro_bytes, batching_producer, record
@@ -177,7 +177,7 @@ def test_metrics_and_the_console_show_it(server, stock):
     assert "990 rows" in server.command("topics", "offload-status", "stock")
 
     with console_of(server) as page:
-        page.get_by_role("link", name="stock", exact=True).click()
+        open_topic(page, "stock")
         expect(page.locator("#policies")).to_contain_text("Current tablevectors, every 0.2 s")
         expect(page.locator("#current")).to_contain_text("Rows990, in")
         expect(page.locator("#current")).to_contain_text("without a key2Undecoded messages1")

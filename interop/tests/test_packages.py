@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from interop.harness import flights
 from interop.harness.server import Server, binary, run
-from interop.tests.browser import console_of
+from interop.tests.browser import cell, console_of
 
 ROOT = Path(__file__).parents[2]
 QUERY = "SELECT carrier, count(*), count(dep_time) FROM flights GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
@@ -26,7 +26,8 @@ def check_main_job(program, folder, monkeypatch, rows, answer):
         sent = run("produce", "flights", "flights.csv", "--url", server.url)
         assert f"Sent {rows:,} messages" in sent.stdout, sent.stderr
         assert [list(row.values()) for row in server.sql(QUERY)] == [answer]
-        expect(page.locator("#topics")).to_contain_text(f"{rows:,}nonein the lake")
+        expect(cell(page, "flights", "Rows")).to_have_text(f"{rows:,}")
+        expect(cell(page, "flights", "State")).to_have_text("in the lake")
 
 
 def expected(rows):

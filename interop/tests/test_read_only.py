@@ -17,7 +17,7 @@ from interop.harness.read_only import ReadOnly, reading_session, signed_request
 from interop.harness.server import Server, request_json, run, topic_path, wait_for
 from interop.harness.stores import BUCKET, Minio
 from interop.tests.attach_support import caught_up
-from interop.tests.browser import console_of
+from interop.tests.browser import cell, console_of, open_topic
 from interop.tests.commands import refusal, values
 from interop.tests.conftest import QUICK, checked
 from interop.tests.credentials import KEY, token
@@ -411,10 +411,10 @@ def test_the_console_shows_topics(server, client, follower):
     send_avro(client, "shown", NUMBER, *[{"n": n} for n in range(7)])
     with console_of(follower) as page:
         expect(page.locator("#about")).to_contain_text("read-only")
-        page.get_by_role("link", name="shown", exact=True).click()
-        row = page.locator("#topics tr", has_text="shown")
-        expect(row.locator("td").nth(6)).to_have_text("7")
-        expect(row).to_contain_text("in the lake")
+        expect(cell(page, "shown", "Rows")).to_have_text("7")
+        expect(cell(page, "shown", "State")).to_have_text("in the lake")
+        open_topic(page, "shown")
+        expect(page.locator("#recent tr")).to_have_count(8)
         expect(page.locator("#schemas summary")).to_have_text(["Version 0, AVRO"])
         page.get_by_label("SQL").fill("SELECT sum(n) FROM shown")
         page.get_by_role("button", name="Run").click()

@@ -1,6 +1,6 @@
 // Messages a second, over the last minutes.
 
-import { duration } from "./elements.js";
+import { duration } from "./units.js";
 
 /** @typedef {{stepSeconds: number, steps: number[][]}} Series */
 
@@ -19,8 +19,8 @@ function shape(tag, attributes, ...children) {
   return made;
 }
 
-/** @param {Series & {width: number}} series */
-export function chart({ stepSeconds, steps, width }) {
+/** @param {Series} series @param {number} width */
+export function chart({ stepSeconds, steps }, width) {
   const span = Math.max(steps.length, FEWEST_STEPS) - 1;
   const peak = Math.max(1, ...steps.flat().map((count) => count / stepSeconds));
   const unit = 10 ** Math.floor(Math.log10(peak));

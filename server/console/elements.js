@@ -5,9 +5,10 @@
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** @param {string} tag @param {object} properties @param {...Child} children */
-export function element(tag, properties, ...children) {
+/** @param {string} tag @param {{data?: Record<string, string>} & Record<string, unknown>} properties @param {...Child} children */
+export function element(tag, { data, ...properties }, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
+  Object.assign(made.dataset, data);
   made.append(...children);
   return made;
 }
@@ -19,42 +20,40 @@ export const quiet = (...text) => element("p", { className: "quiet" }, ...text);
 export const problem = (cause) =>
   element("p", { className: "problem" }, cause instanceof Error ? cause.message : String(cause));
 
-/** @param {string[]} headings @param {Child[][]} rows */
+/** A null is set apart from any text, "NULL" and the empty one too. @param {string[]} headings @param {(Child | null)[][]} rows */
 export function table(headings, rows) {
-  /** @param {string} tag @param {Child[]} cells */
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  const head = headings.length ? [row("th", headings)] : [];
-  return element("table", {}, ...head, ...rows.map((cells) => row("td", cells)));
+  /** @param {Child | null} content */
+  const cell = (content) => element("td", {}, content ?? element("i", { className: "null" }, "NULL"));
+  const head = element("tr", {}, ...headings.map((text) => element("th", { scope: "col" }, text)));
+  return element("table", {}, ...(headings.length ? [head] : []), ...rows.map((cells) => element("tr", {}, ...cells.map(cell))));
 }
 
-/** @type {Map<string, string>} */
-const shown = new Map();
+/** @param {string} tier @param {number} share */
+export function bar(tier, share) {
+  const filled = element("div", { className: tier });
+  filled.style.width = `${100 * share}%`;
+  return element("div", { className: "tier" }, filled);
+}
 
 /**
- * Draws a part only if its data has changed, which keeps a selection and what is unfolded.
- * @template T @param {string} id @param {T} data @param {(data: T) => Child[]} draw
+ * Nodes are changed in place and outlive their drawing, so a part listens for all its buttons.
+ * @param {string} id @param {(button: HTMLButtonElement) => void} act
  */
-export function show(id, data, draw) {
-  const text = JSON.stringify(data);
-  if (shown.get(id) === text) return;
-  shown.set(id, text);
-  byId(id).replaceChildren(...draw(data));
+export function onButton(id, act) {
+  byId(id).addEventListener("click", ({ target }) => {
+    const button = /** @type {Element} */ (target).closest("button");
+    if (button) act(button);
+  });
 }
 
-/** @param {number} number */
-export const count = (number) => number.toLocaleString("en-US");
-
-/** @param {number | null} size */
-export function bytes(size) {
-  if (size === null) return "–";
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(size, 1)) / 10));
-  return `${(size / 1024 ** power).toFixed(power && 1)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
-}
-
-/** @param {number} seconds */
-export function duration(seconds) {
-  /** @type {[number, string][]} */
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
-  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
-  return `${Number((seconds / size).toFixed(size === 1 ? 3 : 1))} ${unit}`;
+/** Returns what the button that asked is to say. @param {Element} text */
+export async function copyText(text) {
+  getSelection()?.selectAllChildren(text);
+  try {
+    await navigator.clipboard.writeText(text.textContent ?? "");
+    return "Copied";
+  } catch {
+    // A page that has come by plain HTTP from another host has no clipboard.
+    return "Selected: press Ctrl+C";
+  }
 }

@@ -1,7 +1,8 @@
 // The panel that tells how another engine reaches the chosen topic.
 
 import { getText, hasToken, partsOf, topicRoute } from "./api.js";
-import { byId, element, problem, quiet, show } from "./elements.js";
+import { byId, copyText, element, problem, quiet } from "./elements.js";
+import { show } from "./redraw.js";
 
 /**
  * A current table is hidden in the catalogs if a topic has its name.
@@ -11,6 +12,7 @@ import { byId, element, problem, quiet, show } from "./elements.js";
 
 /** The server reads the table's log for its statements, so a busy topic's are renewed only this often. */
 const RENEWAL_MILLIS = 30_000;
+const RETRY_MILLIS = 3000;
 const NEED_ICEBERG = ["snowflake", "pyiceberg", "iceberg-rest"];
 
 const choice = /** @type {HTMLSelectElement} */ (byId("engine"));
@@ -59,12 +61,10 @@ async function textFor(engine, name, current) {
 }
 
 /** @param {{text?: string, failure?: string, note?: string}} content */
-function draw(content) {
-  copy.disabled = !content.text;
-  show("recipe", content, ({ text, failure, note }) => {
-    copy.textContent = "Copy";
-    return [...(note ? [quiet(note)] : []), failure ? problem(failure) : element("pre", {}, text ?? "")];
-  });
+function draw({ text, failure, note }) {
+  copy.disabled = !text;
+  if (text !== byId("recipe").querySelector("pre")?.textContent) copy.textContent = "Copy";
+  show("recipe", [...(note ? [quiet(note)] : []), failure ? problem(failure) : element("pre", {}, text ?? "")]);
 }
 
 async function fill() {
@@ -74,9 +74,10 @@ async function fill() {
   const { version } = current ?? topic;
   const engine = choice.value;
   const subject = JSON.stringify([name, engine, hasIceberg, current?.isHidden, version === null]);
-  const isStale = (asked.failed || version !== asked.version) && Date.now() - asked.at > RENEWAL_MILLIS;
+  const age = Date.now() - asked.at;
+  const isStale = asked.failed ? age > RETRY_MILLIS : version !== asked.version && age > RENEWAL_MILLIS;
   if (subject === asked.subject && columns === asked.columns && !isStale) return;
-  if (subject !== asked.subject) draw({});
+  if (subject !== asked.subject) draw({ note: "Loading…" });
   asked = { subject, columns, version, at: Date.now(), failed: false };
   const own = asked;
   if (version === null) return draw({ note: `The topic has no ${current ? "current " : ""}table yet.` });
@@ -96,17 +97,16 @@ export function showEngines(chosen) {
   fill();
 }
 
+/** Drops all that was asked for the last topic. */
+export function forgetEngines() {
+  topic = undefined;
+  asked = { ...asked, subject: "" };
+  copy.disabled = true;
+}
+
 choice.addEventListener("change", fill);
 whichTable.addEventListener("change", fill);
 copy.addEventListener("click", async () => {
   const text = byId("recipe").querySelector("pre");
-  if (!text) return;
-  getSelection()?.selectAllChildren(text);
-  try {
-    await navigator.clipboard.writeText(text.textContent ?? "");
-    copy.textContent = "Copied";
-  } catch {
-    // A page that has come by plain HTTP from another host has no clipboard.
-    copy.textContent = "Selected: press Ctrl+C";
-  }
+  if (text) copy.textContent = await copyText(text);
 });

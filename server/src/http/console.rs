@@ -29,13 +29,20 @@ const FILES: &[File] = &[
     File { path: "/", ..console_file!("index.html", "text/html; charset=utf-8") },
     console_file!("style.css", "text/css; charset=utf-8"),
     console_file!("icon.svg", "image/svg+xml"),
+    console_file!("address.js", JAVASCRIPT),
     console_file!("api.js", JAVASCRIPT),
     console_file!("chart.js", JAVASCRIPT),
     console_file!("elements.js", JAVASCRIPT),
     console_file!("engines.js", JAVASCRIPT),
+    console_file!("list.js", JAVASCRIPT),
     console_file!("main.js", JAVASCRIPT),
+    console_file!("redraw.js", JAVASCRIPT),
+    console_file!("rows.js", JAVASCRIPT),
+    console_file!("schemas.js", JAVASCRIPT),
     console_file!("sql.js", JAVASCRIPT),
-    console_file!("topics.js", JAVASCRIPT),
+    console_file!("states.js", JAVASCRIPT),
+    console_file!("topic.js", JAVASCRIPT),
+    console_file!("units.js", JAVASCRIPT),
 ];
 
 pub(super) fn files() -> Router {
