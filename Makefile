@@ -24,7 +24,7 @@ CARGO_FLAGS := --workspace --locked
 MAVEN := mvn --quiet --batch-mode -f pulsar-plugin/pom.xml
 SETUP := scripts/setup.sh
 
-.PHONY: demo dist test test-full soak bench bench-plugin avro-files fuzz lint format
+.PHONY: demo dist test test-full soak bench bench-plugin avro-files fuzz lint format reference
 .PHONY: build plugin peers stores setup
 .NOTPARALLEL:
 
@@ -93,6 +93,11 @@ format: setup
 	cargo fmt --all
 	cargo fmt --manifest-path fuzz/Cargo.toml
 	ruff format
+
+# The manual's pages on commands, settings and metrics. `make test` fails while they are stale.
+reference: build peers
+	WRITE_REFERENCE=1 $(DEBUG_CARGO) test $(CARGO_FLAGS) --bin lakebed reference
+	WRITE_REFERENCE=1 python -m pytest interop/tests/test_reference.py -k metrics
 
 build: setup
 	$(DEBUG_CARGO) build $(CARGO_FLAGS)

@@ -8,10 +8,10 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 /// The flags that are settings. Others, such as `--force`, are for one use only.
-const CLIENT_SETTINGS: [&str; 9] =
+pub(crate) const CLIENT_SETTINGS: [&str; 9] =
     ["data-dir", "journal-dir", "url", "admin-url", "lake", "format", "token", "token-file", "ca"];
 /// The commands that take all of a server's settings.
-const SERVER_COMMANDS: [&str; 2] = ["serve", "config"];
+pub(crate) const SERVER_COMMANDS: [&str; 2] = ["serve", "config"];
 pub(crate) const FORMAT: &str = "format";
 const PREFIX: &str = "LAKEBED_";
 /// Others use the prefix too, as Kubernetes does for a service of that name. So a variable is
@@ -59,7 +59,7 @@ pub(crate) fn with_variables(command: Command) -> Command {
     command.mut_args(with_variable).mut_subcommands(with_variables)
 }
 
-fn variable_of(flag: &str) -> String {
+pub(crate) fn variable_of(flag: &str) -> String {
     format!("{PREFIX}{}", flag.replace('-', "_").to_uppercase())
 }
 

@@ -18,6 +18,8 @@ mod output;
 mod policies;
 mod produce;
 mod pulsar_client;
+#[cfg(test)]
+mod reference;
 mod repair;
 mod retype;
 mod salvage;

@@ -78,7 +78,7 @@ pub(crate) fn router(
     let metrics = get(metrics::metrics).with_state(backend.clone());
     let no_route = match backend {
         AnyBackend::Standalone(_) => {
-            "there is no such route; docs/compatibility.md lists those that Lakebed has"
+            "there is no such route; docs/reference/openapi.yaml lists those that Lakebed has"
         }
         AnyBackend::Attached(_) => {
             "there is no such route: this Lakebed is attached to a cluster, which administers its own topics"

@@ -88,6 +88,10 @@ impl Routes {
         guard: Arc<Guard>,
         unknown_path: impl Handler<T, ()>,
     ) -> Router {
+        // A test holds the OpenAPI document against these lines.
+        for (route, access) in &self.access.0 {
+            tracing::debug!("serving the route {route} with {access:?}");
+        }
         let gate = Arc::new(Gate { backend, guard, access: self.access });
         self.router.fallback(unknown_path).layer(middleware::from_fn_with_state(gate, gate::admit))
     }
