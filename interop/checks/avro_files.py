@@ -38,7 +38,7 @@ def read_file(path: Path) -> tuple[Any, list[bytes], list[Any]]:
 
 
 def agrees(column: Any, value: Any) -> bool:
-    """Whether a column holds what docs/schemas.md says of a value."""
+    """Whether a column holds what docs/reference/schemas.md says of a value."""
     match column, value:
         case dict(), dict() if column.keys() == value.keys():
             return all(agrees(column[name], value[name]) for name in value)

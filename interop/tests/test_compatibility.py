@@ -64,7 +64,7 @@ def play(target, client, name, is_cold=False):
 def test_an_application_gets_what_it_gets_from_pulsar(broker, server, client):
     real = play(broker, client, "real")
     assert len(real) >= 15
-    expected, manual = dict(real), (HERE.parents[1] / "docs/compatibility.md").read_text()
+    expected, manual = dict(real), (HERE.parents[1] / "docs/reference/compatibility.md").read_text()
     for (own_client, scenario), (pulsars, lakebeds, words) in DIFFERENCES.items():
         if own_client == client:
             assert (real[scenario], words in manual) == (pulsars, True), scenario

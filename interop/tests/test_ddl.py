@@ -104,3 +104,15 @@ def test_clickhouse_follows_a_table_as_it_grows(kind, tmp_path):
         register()
         assert ask(records) == ["order,to", "a,\\N", "b,JFK"]
         assert ask("SELECT count() AS n FROM t") == ["n", "3"]
+
+
+def test_trino_gets_a_view_of_all_columns_and_athena_refuses_a_folder(server, client, topic):
+    send_avro(client, topic, record(carrier="string"), {"carrier": "UA"})
+    send_avro(client, topic, record(carrier="string", route=["null", "string"]), {"carrier": "AA"})
+    server.wait_until_offloaded(topic)
+    printed = server.command("topics", "ddl", topic, "--for", "trino", "--name", "flights")
+    place = f"table_location => 'file://{server.table_path(topic)}')"
+    assert f"table_name => 'flights', {place}" in printed
+    assert 'VIEW "flights_records" AS\nSELECT "carrier", "route"\nFROM "flights"' in printed
+    with pytest.raises(RuntimeError, match="Athena reads only S3"):
+        server.command("topics", "ddl", topic, "--for", "athena")

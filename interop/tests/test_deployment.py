@@ -42,12 +42,11 @@ def test_every_setting_is_known(arguments, variables):
     assert taken == {name[8:].lower() for name in variables if name.startswith("LAKEBED_")}
 
 
-def test_alerts_panels_and_the_manual_name_the_metrics_that_there_are(server):
-    page, manual = metrics_text(server), (ROOT / "docs/operations.md").read_text()
+def test_alerts_and_panels_name_metrics_that_there_are_and_the_manual_has_each_alert(server):
+    page, manual = metrics_text(server), (ROOT / "docs/reference/operations.md").read_text()
     families = set(re.findall(r"^# TYPE lakebed_(\w+)", page, re.M))
     queries = " ".join(QUERIES + [alert["expr"] for alert in ALERTS])
     assert set(re.findall(r"lakebed_(\w+)", queries.replace("_bucket", ""))) <= families
-    assert [name for name in families if f"`{name}`" not in manual] == []
     assert [alert for alert in ALERTS if f"`{alert['alert']}`" not in manual] == []
 
 

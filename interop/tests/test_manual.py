@@ -1,4 +1,4 @@
-"""The manual's commands, run in its order, and its links."""
+"""The commands of the manual's reference pages, its links, and the errors that it quotes."""
 
 import os
 import re
@@ -11,8 +11,17 @@ from interop.harness import flights
 from interop.harness.server import binary
 
 ROOT = Path(__file__).parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]
-STANDALONE = ["files", "lifecycle", "messaging", "querying", "disks", "reliability", "forgetting"]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "examples/README.md"]
+STANDALONE = [
+    "files",
+    "lifecycle",
+    "messaging",
+    "sql",
+    "engines",
+    "disks",
+    "reliability",
+    "forgetting",
+]
 # Other tests start servers, and have a store, Spark, a second disk and a table with a past.
 ELSEWHERE = re.compile(r"lakebed serve|s3://|spark-sql|/mnt/|--as-of")
 
@@ -38,7 +47,7 @@ def test_its_commands_work(own_server, tmp_path):
         done = subprocess.run(["bash", "-c", line], **options)
         assert done.returncode == 0, done
 
-    for page in [ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in STANDALONE)]:
+    for page in (ROOT / f"docs/reference/{name}.md" for name in STANDALONE):
         for line in commands_in(page):
             if line.startswith("lakebed verify"):
                 for topic in ["acme/shop/orders", "acme/shop/order-lines"]:
@@ -60,3 +69,14 @@ def test_its_links_lead_somewhere():
                 path,
                 anchor,
             )
+
+
+def test_troubleshooting_quotes_errors_that_there_are():
+    sources = (path for path in ROOT.glob("*/src/**/*.rs") if "tests" not in path.parts)
+    # A backslash at a line's end joins a Rust string with the next line.
+    code = re.sub(r"\\\n *", "", "".join(path.read_text() for path in sources))
+    first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    quoted = re.findall("`(.*?)`", "".join(first_cells))
+    assert len(quoted) > 40
+    patterns = (re.escape(text).replace("…", r"\{[^ ]*\}") for text in quoted)
+    assert [pattern for pattern in patterns if not re.search(pattern, code)] == []

@@ -13,7 +13,7 @@ from interop.harness.server import Server, topic_path, wait_for
 from interop.tests.support import batching_producer, record, send_avro
 
 EARLIEST = {"initial_position": pulsar.InitialPosition.Earliest}
-PAGE = (Path(__file__).parents[2] / "docs/querying.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/sql.md").read_text()
 
 
 def compacted(client, topic):

@@ -85,6 +85,6 @@ def test_attach_works_and_the_plugin_refuses(tmp_path, version):
 
 
 def test_the_manual_lists_these_versions():
-    manual = (Path(__file__).parents[2] / "docs/attach.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/attach.md").read_text()
     listed = re.findall(r"^\| (\d+\.\d+\.\d+) \| yes \| (yes|no)", manual, re.M)
     assert listed == [(v, "no") for v in ATTACH_ALONE] + [(v, "yes") for v in WITH_PLUGIN]
