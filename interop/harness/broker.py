@@ -1,14 +1,14 @@
 """A real Apache Pulsar broker with its bookies, on loopback."""
 
 import os
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import pulsar
 
-from interop.harness.server import request_json, topic_path, wait_for
+from interop.harness.daemon import Daemon
+from interop.harness.server import request_json, topic_path
 from interop.harness.stores import free_port
 
 OPENED = [
@@ -110,15 +110,11 @@ class Broker:
             "loadBalancerOverrideBrokerNicSpeedGbps": 1,
             **settings,
         }
-        self._process: subprocess.Popen[bytes] | None = None
+        self._daemon: Daemon | None = None
         self._clients: list[pulsar.Client] = []
 
     def __enter__(self) -> Self:
-        try:
-            return self.start()
-        except BaseException:
-            self.kill()
-            raise
+        return self.start()
 
     def __exit__(self, *_: object) -> None:
         self.close_clients()
@@ -141,31 +137,26 @@ class Broker:
     def start(self) -> Self:
         self.folder.mkdir(exist_ok=True)
         command = self.command(write_settings(self.folder / "broker.conf", self.settings))
-        with (self.folder / "broker.log").open("ab") as log:
-            process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder)
-        self._process = process
+        self._daemon = Daemon(command, self.folder / "broker.log", cwd=self.folder)
 
         def is_ready() -> bool:
-            if process.poll() is not None:
-                raise RuntimeError(f"the broker did not start: {self.log()[-3000:]}")
             try:
                 return "public/default" in self.admin("GET", "namespaces/public")
             except (OSError, RuntimeError, ValueError):
                 return False
 
-        wait_for(is_ready, "the broker", 180)
+        self._daemon.wait_until(is_ready, "the broker", 180)
         return self
 
     def kill(self) -> None:
-        if self._process is not None:
-            self._process.kill()
-            self._process.wait()
+        if self._daemon is not None:
+            self._daemon.kill()
 
     @property
     def pid(self) -> int:
-        if self._process is None:
+        if self._daemon is None:
             raise RuntimeError("the broker is not running")
-        return self._process.pid
+        return self._daemon.pid
 
     def log(self) -> str:
         return (self.folder / "broker.log").read_text(errors="replace")

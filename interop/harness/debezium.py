@@ -1,13 +1,13 @@
 """Pulsar's Debezium connector for PostgreSQL, run as `pulsar-admin sources localrun` runs it."""
 
 import json
-import subprocess
 from pathlib import Path
 from typing import Self
 
 from interop.harness.broker import QUICK_START, java, peer_folder
+from interop.harness.daemon import Daemon
 from interop.harness.postgres import DATABASE, USER, Postgres
-from interop.harness.server import Server, wait_for
+from interop.harness.server import Server
 
 AVRO_CONVERTER = "io.confluent.connect.avro.AvroConverter"
 # The connector's settings for each form of message that it can send.
@@ -65,20 +65,12 @@ class Debezium:
             flags=(*QUICK_START, f"-Djava.io.tmpdir={self._folder}"),
             peer="debezium",
         )
-        with self._log.open("ab") as log:
-            self._process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self._folder)
-        try:
-            wait_for(self._is_streaming, "the end of Debezium's snapshot", 120)
-        except BaseException:
-            self.__exit__()
-            raise
+        self._daemon = Daemon(command, self._log, cwd=self._folder)
+        self._daemon.wait_until(self._is_streaming, "Debezium's stream", 120)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._daemon.kill()
 
     def _is_streaming(self) -> bool:
-        if self._process.poll() is not None:
-            raise RuntimeError(f"Debezium has ended: {self._log.read_text()}")
         return "streaming" in self._database.sql("SELECT state FROM pg_stat_replication")

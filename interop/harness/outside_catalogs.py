@@ -1,8 +1,6 @@
 """Catalogs on loopback that Lakebed is to keep current: Iceberg's reference, and moto as Glue."""
 
 import os
-import socket
-import subprocess
 import sys
 import urllib.parse
 from pathlib import Path
@@ -11,8 +9,8 @@ from typing import Self
 from pyiceberg.catalog import Catalog, load_catalog
 
 from interop.harness.broker import write_settings
+from interop.harness.daemon import Daemon, listens
 from interop.harness.iceberg_engines import pyiceberg_s3
-from interop.harness.server import wait_for
 from interop.harness.stores import Minio, free_port
 
 
@@ -41,26 +39,11 @@ class OutsideCatalog:
         raise NotImplementedError
 
     def start(self) -> None:
-        with self._log.open("ab") as log:
-            self._process = subprocess.Popen(
-                self._command(), env=os.environ | self.environment, stdout=log, stderr=log
-            )
-
-        def listens() -> bool:
-            if self._process.poll() is not None:
-                raise RuntimeError(f"the catalog did not start: {self.log()[-5000:]}")
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-        try:
-            wait_for(listens, "the catalog", 300)
-        except BaseException:
-            self.kill()
-            raise
+        self._daemon = Daemon(self._command(), self._log, env=os.environ | self.environment)
+        self._daemon.wait_until(lambda: listens(self.port), "the catalog", 300)
 
     def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._daemon.kill()
 
     def log(self) -> str:
         return self._log.read_text(errors="replace")

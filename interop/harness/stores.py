@@ -4,14 +4,13 @@ import base64
 import contextlib
 import os
 import socket
-import subprocess
 from pathlib import Path
 from typing import Self
 
 import pyarrow.fs
 from azure.storage.blob import ContainerClient
 
-from interop.harness.server import wait_for
+from interop.harness.daemon import Daemon, listens
 
 BUCKET = "bucket"
 SECRET = base64.b64encode(b"only for tests").decode()
@@ -61,20 +60,12 @@ class Store:
         raise NotImplementedError
 
     def start(self) -> None:
-        with self._folder.with_suffix(".log").open("ab") as log:
-            self._process = subprocess.Popen(
-                self._command, env=os.environ | self._variables, stdout=log, stderr=log
-            )
-
-        def listens() -> bool:
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-        wait_for(listens, self._command[0])
+        log = self._folder.with_suffix(".log")
+        self._daemon = Daemon(self._command, log, env=os.environ | self._variables)
+        self._daemon.wait_until(lambda: listens(self.port), self._command[0])
 
     def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._daemon.kill()
 
 
 class Minio(Store):

@@ -6,13 +6,13 @@ Tests add catalogs of Iceberg tables while it runs.
 
 import json
 import os
-import subprocess
 import urllib.request
 from pathlib import Path
 from typing import Any, Self
 
 from interop.harness.broker import write_settings
-from interop.harness.server import DIRECT, wait_for
+from interop.harness.daemon import Daemon
+from interop.harness.server import DIRECT
 from interop.harness.stores import Minio, free_port
 
 CATALOG = "delta"
@@ -40,12 +40,9 @@ class Trino:
             *("-cp", f"{self._home}/server/lib/*", "io.trino.server.TrinoServer"),
         ]
         variables = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"}
-        with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                command, cwd=self._folder, env=variables, stdout=log, stderr=log
-            )
+        self._daemon = Daemon(command, self._log, cwd=self._folder, env=variables)
+        self._daemon.wait_until(self._has_started, "Trino", 600)
         try:
-            wait_for(self._has_started, "Trino", 600)
             self.sql(f"CREATE SCHEMA {SCHEMA}")
         except BaseException:
             self.__exit__()
@@ -53,8 +50,7 @@ class Trino:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._daemon.kill()
 
     def sql(self, statement: str) -> list[list[Any]]:
         """Runs one statement to its end, and returns its rows."""
@@ -115,7 +111,4 @@ class Trino:
         return write_settings(self._folder / "etc/config.properties", server)
 
     def _has_started(self) -> bool:
-        log = self._log.read_text(errors="replace")
-        if self._process.poll() is not None:
-            raise RuntimeError(f"Trino did not start: {log[-5000:]}")
-        return "SERVER STARTED" in log
+        return "SERVER STARTED" in self._daemon.log()
