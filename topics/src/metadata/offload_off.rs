@@ -12,7 +12,7 @@ pub(super) fn as_they_arrive() -> Policies {
 /// `group` is the command that sets the policies of such a level.
 fn warning(group: &str, level: impl std::fmt::Display) -> String {
     format!(
-        "Offload is off for {level}, so its messages are only on this server's disk. To switch it \
+        "Offload is off for {level}, so its new messages stay on this server's disk. To switch it \
          on, run `lakebed {group} set-offload-threshold {} --size 0`",
         shell_word(&level)
     )
