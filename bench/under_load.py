@@ -44,7 +44,7 @@ def memory(report: Report, folder: Path) -> None:
             else:
                 load.publish("t", count, 1024, form == "batched")
             server.command("topics", "resume-offload", "t")
-            server.make_cold("t")
+            server.make_cold("t", 600)
             load.read("t", count)
             peak = peak_bytes(server.pid)
         shutil.rmtree(folder / form)

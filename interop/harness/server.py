@@ -172,11 +172,13 @@ class Server:
     def wait_until_offloaded(self, topic: str) -> None:
         wait_for(lambda: all(each["offloaded"] for each in self.ledgers(topic)), "the offload")
 
-    def make_cold(self, topic: str) -> None:
+    def make_cold(self, topic: str, seconds: float = 60) -> None:
         """Waits until only the table holds a topic's messages."""
         namespace = full_name(topic).rsplit("/", 1)[0]
         self.admin("PUT", f"namespaces/{namespace}/offloadDeletionLagMs", 0)
-        wait_for(lambda: not any(each["warm"] for each in self.ledgers(topic)), "the release")
+        wait_for(
+            lambda: not any(each["warm"] for each in self.ledgers(topic)), "the release", seconds
+        )
         self.admin("DELETE", f"namespaces/{namespace}/offloadDeletionLagMs")
 
     def table_path(self, topic: str) -> Path:

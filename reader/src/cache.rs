@@ -26,7 +26,7 @@ const MAX_REQUESTS: usize = 64;
 /// A plan holds one row group's positions outside the budget, if the cache has no room for them.
 const MAX_PLANS: usize = 16;
 const MAX_WINDOW_LOADS: usize = 16;
-const MAX_FILE_CHECKS: usize = 16;
+pub(crate) const MAX_FILE_CHECKS: usize = 16;
 const WINDOW_BYTES: RangeInclusive<usize> = 128 << 10..=8 << 20;
 /// A replay that reads ahead is reckoned at this many windows' worth of the cache: it keeps five
 /// windows, and twice as much of the files that they come from.

@@ -10,11 +10,14 @@ use lakebed_lake::{DataFile, RowId, Snapshot, row_ids, row_positions};
 use lakebed_platform::{Reservation, Workspace};
 use tokio::sync::SemaphorePermit;
 
+use crate::cache::MAX_FILE_CHECKS;
 use crate::error::decoding;
 use crate::window::FileBatch;
 use crate::{Error, FileRows, Result, TableReader};
 
 const LARGE_ROW_BYTES: usize = 2 << 20;
+/// Lakebed ends a row group at about this size, as it is stored.
+const OWN_ROW_GROUP_BYTES: u64 = 16 << 20;
 
 /// A file's rows. If the last call of [`Self::next`] succeeds, the file has the positions that it
 /// was written with, and every entry that has all its rows together has passed its checksum.
@@ -31,6 +34,14 @@ pub struct CheckedRows<'a> {
     _turn: Option<SemaphorePermit<'a>>,
 }
 
+/// A check fetches each row group before it reserves memory, so that a store which hangs holds none of
+/// the workspace. So the turns bound what is fetched: all of them stand for the workspace's size.
+fn turns_for(file: &DataFile, workspace: &Workspace) -> u32 {
+    let largest_group = if file.seal.is_some() { OWN_ROW_GROUP_BYTES } else { u64::MAX };
+    let bytes_per_turn = workspace.capacity().div_ceil(MAX_FILE_CHECKS) as u64;
+    file.size.min(largest_group).div_ceil(bytes_per_turn).clamp(1, MAX_FILE_CHECKS as u64) as u32
+}
+
 impl TableReader {
     /// The file need not be in `table`, which gives its columns and schemas.
     pub async fn checked_rows_of<'a>(
@@ -39,7 +50,8 @@ impl TableReader {
         file: &Arc<DataFile>,
         columns: &Columns,
     ) -> Result<CheckedRows<'a>> {
-        let turn = self.cache.limits.file_checks.acquire().await.ok();
+        let turns = turns_for(file, self.cache.platform.memory.workspace());
+        let turn = self.cache.limits.file_checks.acquire_many(turns).await.ok();
         let rows = self.rows_of(file.clone(), columns.row_schema()).await?;
         Ok(CheckedRows {
             memory: None,
