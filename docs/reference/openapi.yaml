@@ -49,7 +49,7 @@ paths:
       x-right: any token
       x-servers: [standalone, attached, read-only]
       parameters:
-      - {name: topic, in: query, schema: {type: string}, description: Only this one}
+      - {name: topic, in: query, schema: {type: string}, description: Answer as if the server had no other topic}
       - {name: namespace, in: query, schema: {type: string}}
       - {name: state, in: query, schema: {$ref: '#/components/schemas/State'}}
       - {name: search, in: query, schema: {type: string}, description: 'A part of the name, in any case'}
@@ -2591,6 +2591,7 @@ components:
       properties:
         version: {type: [integer, 'null']}
         icebergVersion: {type: [integer, 'null']}
+        replacedBytes: {type: [integer, 'null']}
         files: {type: integer}
         bytes: {type: integer}
         rows: {type: integer}

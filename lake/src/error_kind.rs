@@ -64,8 +64,8 @@ impl Cure {
             }
             Self::Repair => format!("Run `lakebed topics repair {topic}`"),
             Self::ChooseChanges => format!(
-                "Run `lakebed topics repair {topic}` with --undo-changes to write the messages again, \
-                 or with --keep-changes to keep the changed rows and have consumers skip them"
+                "To write the messages again, run `lakebed topics repair {topic} --undo-changes`. To keep \
+                 the changed rows and have consumers skip them, run `lakebed topics repair {topic} --keep-changes`"
             ),
             Self::PutBack => format!("Put the table's lost files back, and run {resume}"),
             Self::Retry => {

@@ -5,6 +5,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Each topic at work has a few requests under way, and each request takes a descriptor.
 const TOPICS_AT_ONCE: usize = 256;
+const COUNTS_AT_ONCE: usize = 2;
 
 #[derive(Debug)]
 #[non_exhaustive]
@@ -13,6 +14,8 @@ pub struct Turns {
     /// A turn covers the confirmation of a topic's commits, and the release that follows.
     pub releases: Queue,
     pub opens: Queue,
+    /// A turn covers the listing of a table for the sake of a figure, which can wait.
+    pub counts: Queue,
 }
 
 #[derive(Debug)]
@@ -21,7 +24,8 @@ pub struct Queue(Semaphore);
 impl Default for Turns {
     fn default() -> Self {
         let queue = || Queue(Semaphore::new(TOPICS_AT_ONCE));
-        Self { commits: queue(), releases: queue(), opens: queue() }
+        let counts = Queue(Semaphore::new(COUNTS_AT_ONCE));
+        Self { commits: queue(), releases: queue(), opens: queue(), counts }
     }
 }
 

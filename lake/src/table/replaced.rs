@@ -28,18 +28,32 @@ impl Removals {
     pub(super) fn add(&mut self, file: &DataFile) {
         self.bytes = self.bytes.saturating_add(file.size);
     }
+
+    /// How many bytes wait after these removals, unless that takes a new count.
+    fn bytes_waiting(self, count: Option<Count>) -> Option<u64> {
+        match count {
+            Some(count) if count.removals.checkpoint == self.checkpoint => {
+                Some(count.bytes.saturating_add(self.bytes.saturating_sub(count.removals.bytes)))
+            }
+            _ => (self == Self::default()).then_some(0),
+        }
+    }
 }
 
 impl Table {
-    /// This is `None` if it takes a listing that has not been made.
     pub(super) fn replaced_bytes(&self, snapshot: &Snapshot) -> Option<u64> {
-        let now = snapshot.removals;
-        match self.published.read().replaced {
-            Some(count) if count.removals.checkpoint == now.checkpoint => {
-                Some(count.bytes.saturating_add(now.bytes.saturating_sub(count.removals.bytes)))
-            }
-            _ => (now == Removals::default()).then_some(0),
-        }
+        snapshot.removals.bytes_waiting(self.published.read().replaced)
+    }
+
+    /// Has later removals added to the figure. Returns false if there is none, until
+    /// [`Self::count_replaced_files`] or a vacuum has made one.
+    pub fn keep_counting_replaced_files(&self) -> bool {
+        let published = &mut *self.published.write();
+        let Some(last) = &published.snapshot else { return true };
+        let removals = last.snapshot.removals;
+        let bytes = removals.bytes_waiting(published.replaced);
+        published.replaced = bytes.map(|bytes| Count { removals, bytes });
+        bytes.is_some()
     }
 
     pub(super) fn note_replaced_bytes(&self, snapshot: &Snapshot, bytes: u64) {

@@ -68,6 +68,8 @@ pub struct CurrentStats {
     pub iceberg_version: Option<u64>,
     pub files: u64,
     pub bytes: u64,
+    /// The size of its files that wait for the vacuum, once the first of those has counted them.
+    pub replaced_bytes: Option<u64>,
     /// How many keys it has.
     pub rows: u64,
     /// How many messages it has taken in since it was made, with those that it has passed over.

@@ -237,6 +237,7 @@ impl CurrentTable {
         stats.iceberg_version = totals.iceberg_version;
         stats.files = totals.files;
         stats.bytes = totals.bytes;
+        stats.replaced_bytes = totals.replaced_bytes;
         stats.rows = table.files().filter_map(|file| file.visible_rows()).sum();
         stats.applied_messages = progress.messages;
         stats.keyless_messages = progress.keyless;

@@ -82,6 +82,7 @@ pub struct Driver<E> {
     proof_wanted: Notify,
     release_wanted: Notify,
     upkeep_wanted: Notify,
+    count_wanted: Notify,
     retype_wanted: Notify,
     /// Tells the outside catalogs' job for each table that there may be new Iceberg metadata.
     published: [Notify; Subject::ALL.len()],
@@ -141,6 +142,7 @@ impl<E: HostError> Driver<E> {
             proof_wanted: Notify::new(),
             release_wanted: Notify::new(),
             upkeep_wanted: Notify::new(),
+            count_wanted: Notify::new(),
             retype_wanted: Notify::new(),
             published: Default::default(),
             retry_wanted: Notify::new(),
@@ -155,6 +157,7 @@ impl<E: HostError> Driver<E> {
             () = self.secure_schemas_and_offload(host) => {}
             () = self.keep_proving(host) => {}
             () = self.keep_table_in_shape(host) => {}
+            () = self.count_replaced_files_when_wanted(host) => {}
             () = self.keep_retyping(host) => {}
             () = self.keep_forgetting(host) => {}
             () = self.keep_current_table(host) => {}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakebed_platform::Backoff;
+use lakebed_platform::{Backoff, supervise};
 use lakebed_reader::ColdTier;
 
 use super::{Driver, Host, HostError, Job};
@@ -11,6 +11,7 @@ use crate::Upkeep;
 use crate::scrub::Scrub;
 
 const COMMIT_INTERVALS_PER_PASS: u32 = 3;
+const WAIT_AFTER_A_FAILED_COUNT: Duration = Duration::from_hours(1);
 
 impl<E: HostError> Driver<E> {
     pub(super) async fn keep_table_in_shape(&self, host: &impl Host<E>) {
@@ -46,6 +47,22 @@ impl<E: HostError> Driver<E> {
         }
     }
 
+    /// The count is only a figure. So no other job waits for it, and its failure stops nothing.
+    pub(super) async fn count_replaced_files_when_wanted(&self, host: &impl Host<E>) {
+        loop {
+            self.count_wanted.notified().await;
+            let turn = self.platform.turns.counts.take_turn().await;
+            let tables = self.tables();
+            let count = tables.table().count_replaced_files(host.policies().vacuum_after);
+            let counted = Box::pin(supervise(count)).await;
+            drop(turn);
+            if !matches!(counted, Ok(Ok(()))) {
+                tracing::debug!(topic = %tables.table().topic(), ?counted, "the replaced files are not counted");
+                self.platform.clock.sleep(WAIT_AFTER_A_FAILED_COUNT).await;
+            }
+        }
+    }
+
     async fn pass(
         &self,
         host: &impl Host<E>,
@@ -54,8 +71,11 @@ impl<E: HostError> Driver<E> {
     ) -> Result<(), E> {
         let now = self.platform.clock.now();
         let floors = host.floors();
-        if floors.is_none() {
-            self.tables().table().stop_counting_replaced_files();
+        let tables = self.tables();
+        if floors.is_none() || !host.policies().has_upkeep {
+            tables.table().stop_counting_replaced_files();
+        } else if !tables.table().keep_counting_replaced_files() {
+            self.count_wanted.notify_one();
         }
         let Some(mut floors) = floors.filter(|_| !self.is_paused()) else {
             *scrub = Scrub::new(now);

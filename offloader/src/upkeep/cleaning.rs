@@ -21,7 +21,6 @@ pub(crate) struct Cleaning {
     memory: MemoryPool,
     started: Instant,
     last: Option<LastCleaning>,
-    has_count_failed: bool,
 }
 
 #[derive(Debug)]
@@ -45,7 +44,7 @@ impl Cleaning {
     pub(crate) fn new(platform: Platform) -> Self {
         let memory = platform.memory.pool(MemoryUse::Upkeep);
         let started = platform.clock.instant();
-        Self { platform, memory, started, last: None, has_count_failed: false }
+        Self { platform, memory, started, last: None }
     }
 
     pub(crate) async fn run(&mut self, table: &Table, vacuum_after: Duration) -> Result<()> {
@@ -65,20 +64,6 @@ impl Cleaning {
                 Some(LastCleaning { at: self.platform.clock.instant(), inputs, next_expiry });
         }
         Ok(())
-    }
-
-    /// The count is only a figure, so its failure stops nothing, and the next vacuum makes up for it.
-    pub(crate) async fn count_replaced_files(&mut self, table: &Table, vacuum_after: Duration) {
-        let _memory = match table.stats().replaced_bytes {
-            None if self.has_count_failed => return,
-            None => Some(self.memory.reserve(WORKING_BYTES).await),
-            Some(_) => None,
-        };
-        let counted = Box::pin(table.count_replaced_files(vacuum_after)).await;
-        self.has_count_failed = counted.is_err();
-        if let Err(error) = counted {
-            tracing::debug!(%error, topic = %table.topic(), "the replaced files are not counted");
-        }
     }
 
     fn is_due(&self, inputs: &CleaningInputs) -> bool {

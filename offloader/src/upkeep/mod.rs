@@ -59,10 +59,6 @@ impl Upkeep {
             guard.prepare_commit().await?;
             table.rewrite(&Rewrite { floors, ..Rewrite::default() }).await?;
         }
-        match policies.has_upkeep {
-            true => self.cleaning.count_replaced_files(table, policies.vacuum_after).await,
-            false => table.stop_counting_replaced_files(),
-        }
         // A failed rewrite is reported only afterwards, or one bad file would stop checkpoints too.
         let rewritten = self.rewriting.run(guard, policies).await;
         if policies.has_upkeep

@@ -33,15 +33,17 @@ impl Table {
         Ok(Some(next?).filter(|next| *next < NEVER))
     }
 
-    /// Makes [`TableStats::replaced_bytes`](super::TableStats) known. That takes a listing only if
-    /// it is unknown now, as after a start.
+    /// Lists the table as a vacuum does, to make [`replaced_bytes`](super::TableStats) known.
     pub async fn count_replaced_files(&self, vacuum_after: Duration) -> Result<()> {
-        let Some(snapshot) = self.last_snapshot() else { return Ok(()) };
-        if let Some(known) = self.replaced_bytes(&snapshot) {
-            self.note_replaced_bytes(&snapshot, known);
-        } else if let Some(mut cleaning) = self.begin_cleaning(&snapshot).await? {
-            let kept = retention::of_removed_files(&snapshot, vacuum_after);
-            let listed = cleaning.data_files(kept, |_, _| false).await?;
+        let is_unknown = |snapshot: &Snapshot| self.replaced_bytes(snapshot).is_none();
+        let Some(snapshot) = self.last_snapshot().filter(|last| is_unknown(last)) else {
+            return Ok(());
+        };
+        let Some(mut cleaning) = self.begin_cleaning(&snapshot).await? else { return Ok(()) };
+        let kept = retention::of_removed_files(&snapshot, vacuum_after);
+        let listed = cleaning.data_files(kept, |_, _| false).await?;
+        // A vacuum that has ended meanwhile has made a later count.
+        if is_unknown(&snapshot) {
             self.note_replaced_bytes(&snapshot, listed.bytes_left());
         }
         Ok(())

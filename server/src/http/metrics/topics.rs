@@ -46,7 +46,7 @@ pub(super) const TOPIC_METRICS: &[TopicMetric] = &[
     },
     TopicMetric {
         name: "cold_bytes",
-        help: "The size of the entries in confirmed commits, as they were sent. Only a standalone server has it.",
+        help: "The size of the entries in confirmed commits, as they were sent, but for those that have expired. Only a standalone server has it.",
         value: |topic| topic.cold_bytes,
     },
     TopicMetric {
@@ -148,6 +148,11 @@ pub(super) const TOPIC_METRICS: &[TopicMetric] = &[
         name: "current_bytes",
         help: "The size of the current table's live files.",
         value: |topic| Some(topic.table.current.as_ref()?.bytes),
+    },
+    TopicMetric {
+        name: "current_replaced_bytes",
+        help: "The size of the current table's files that wait for the vacuum. It is known from that table's first vacuum after a start.",
+        value: |topic| topic.table.current.as_ref()?.replaced_bytes,
     },
     TopicMetric {
         name: "current_lag_seconds",
