@@ -32,7 +32,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Offload is off for {{ $labels.topic }}, so its messages are on one disk'
-          description: 'Run lakebed namespaces set-offload-threshold TENANT/NAMESPACE --size 0'
+          description: 'lakebed topics offload-status {{ $labels.topic }} prints the set-offload-threshold command that switches it on'
       - alert: LakebedCurrentTableLags
         expr: lakebed_current_lag_seconds > 600
         for: 15m

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from interop.harness.attached import Attached
 from interop.harness.messages import encoded, send_all
+from interop.harness.server import wait_for
 from interop.tests.browser import ask, cell, console_of, open_topic, run_shown_command
 from interop.tests.commands import numbered, produce
 from interop.tests.credentials import guard_flags, token
@@ -211,7 +212,7 @@ def test_subscriptions_and_costs_are_summed_over_partitions(server, client, topi
             ["NameBacklogConsumers", re.compile(r"slow30 entries, 3\d\.\d KiB1"), "latenone0"]
         )
         expect(page.locator("#cost td:last-child")).to_have_text(
-            [re.compile(text) for text in [r"^3\d\.\d KiB", "% of what was sent", "^0 B", "KiB"]]
+            [re.compile(text) for text in [r"^3\d\.\d KiB", r"KiB in \d files?", "^0 B", "KiB"]]
         )
 
 
@@ -226,6 +227,7 @@ def test_undecoded_rows_are_counted_and_readable_in_either_tier(own_server):
     )
     send_all(producer, [f"größe {number}".encode() for number in range(204)])
     with console_of(server) as page:
+        expect(cell(page, "t", "With errors")).to_have_text("0 in the table")
         open_topic(page, "t")
         errors = page.locator("#errors")
         expect(errors).to_contain_text("204 rows, of which these are the last 50.")
@@ -240,21 +242,35 @@ def test_undecoded_rows_are_counted_and_readable_in_either_tier(own_server):
         expect(cell(page, "t", "With errors")).to_have_text("204")
 
 
+def test_much_that_is_only_warm_is_read_on_request(own_server):
+    own_server.command("namespaces", "create", "acme/warm")
+    send_all(own_server.client().create_producer("acme/warm/t"), [b"x" * 1_000_000] * 70)
+    with console_of(own_server) as page:
+        open_topic(page, "acme/warm/t")
+        expect(page.locator("#recent tr")).to_have_count(21)
+        page.locator("#errors").get_by_role("button", name="Read the topic").click()
+        expect(page.locator("#errors")).to_contain_text("None.")
+
+
 def test_a_slow_or_failed_query_never_shows_another_topics_rows(server, client):
     for name in ["earlier", "second"]:
         send_avro(client, name, record(**{f"of_{name}": "long"}), {f"of_{name}": 1})
     held = []
     with console_of(server) as page:
-        open_topic(page, "earlier")
-        expect(page.locator("#recent")).to_contain_text("of_earlier: 1")
         page.route("**/sql", lambda route: held.append(route))
+        open_topic(page, "earlier")
+        expect(page.locator("#schemas")).to_contain_text("of_earlier")
         page.evaluate("location.hash = 'second'")
         expect(page.locator("#schemas")).to_contain_text("of_second")
+        wait_for(lambda: page.title() and len(held) == 6, "the queries of both topics")
+        for route in held[:3]:
+            route.fulfill(body='["column_name", "data_type"]\n["of_earlier", "long"]\n')
+        page.wait_for_timeout(500)
         for part in ["#recent", "#columns", "#errors"]:
-            expect(page.locator(part)).to_have_text("Loading…")
+            expect(page.locator(part)).to_have_text("Loading…", timeout=1)
         assert "earlier" not in page.locator("#topic-page").inner_text()
 
-        for route in list(held):
+        for route in held[3:]:
             route.fulfill(status=503, json={"reason": "the server is busy"})
         expect(page.locator("#recent")).to_have_text("the server is busy")
         page.unroute("**/sql")

@@ -21,7 +21,7 @@ const copy = /** @type {HTMLButtonElement} */ (byId("copy"));
 /** @type {Chosen | undefined} */
 let topic;
 /** What the panel was last filled for. */
-let asked = { subject: "", columns: "", version: /** @type {number | null} */ (null), at: 0, failed: false };
+let asked = { subject: "", columns: "", version: /** @type {number | null} */ (null), at: 0, failed: false, isRunning: false };
 
 /** The page's own address also holds behind a proxy. @param {string} path */
 const address = (path) => new URL(path, location.href).href.replace(/\/$/, "");
@@ -76,9 +76,9 @@ async function fill() {
   const subject = JSON.stringify([name, engine, hasIceberg, current?.isHidden, version === null]);
   const age = Date.now() - asked.at;
   const isStale = asked.failed ? age > RETRY_MILLIS : version !== asked.version && age > RENEWAL_MILLIS;
-  if (subject === asked.subject && columns === asked.columns && !isStale) return;
+  if (subject === asked.subject && (asked.isRunning || (columns === asked.columns && !isStale))) return;
   if (subject !== asked.subject) draw({ note: "Loading…" });
-  asked = { subject, columns, version, at: Date.now(), failed: false };
+  asked = { subject, columns, version, at: Date.now(), failed: false, isRunning: version !== null };
   const own = asked;
   if (version === null) return draw({ note: `The topic has no ${current ? "current " : ""}table yet.` });
   const note = !hasIceberg && NEED_ICEBERG.includes(engine) ? "This needs the topic's policy Iceberg, which is off." : "";
@@ -86,6 +86,7 @@ async function fill() {
     (text) => ({ text, note }),
     (error) => ({ failure: String(error.message) }),
   );
+  own.isRunning = false;
   own.failed = "failure" in content;
   if (own === asked) draw(content);
 }

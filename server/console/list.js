@@ -38,6 +38,12 @@ function tiers({ warmBytes, coldBytes, waitingBytes }) {
   return element("div", { role: "img", title }, bar("warm", warmBytes / whole), bar("cold", (coldBytes ?? 0) / whole));
 }
 
+/** Nobody has tried to decode the messages that stay warm. @param {Topic} topic */
+function errors({ table, waitingBytes, state }) {
+  if (!waitingBytes || state === "offloading") return count(table.rowsWithErrors);
+  return element("span", { title: "The topic's page also counts the messages that are not in the table" }, `${count(table.rowsWithErrors)} in the table`);
+}
+
 /**
  * A phone leaves out the columns of the class `wide`. Numbers are first sorted with the largest on top.
  * @type {{heading: string, sort?: string, className: string, cell: (topic: Topic, name: string) => Node | string}[]}
@@ -50,7 +56,7 @@ const COLUMNS = [
   { heading: "Warm", sort: "warm", className: "number wide", cell: (topic) => bytes(topic.warmBytes) },
   { heading: "Table", sort: "table", className: "number wide", cell: (topic) => bytes(topic.table.bytes) },
   { heading: "Rows", sort: "rows", className: "number wide", cell: (topic) => count(topic.table.rows) },
-  { heading: "With errors", sort: "errors", className: "number wide", cell: (topic) => count(topic.table.rowsWithErrors) },
+  { heading: "With errors", sort: "errors", className: "number wide", cell: errors },
 ];
 
 const offset = () => Number(listOptions().get("offset") ?? 0);

@@ -96,9 +96,9 @@ async function loadTopic(chosen, signal) {
   if (details) {
     const { version, current } = topic.table;
     const { inferJson, iceberg } = details.policies;
-    const columns = JSON.stringify([version === null, details.schemas[0]?.version, topic.waitingBytes > 0, inferJson && [version, topic.messagesIn]]);
+    const columns = JSON.stringify([version === null, details.schemas[0]?.version, topic.waitingBytes > 0, inferJson && version]);
     showChart("chart", details.throughput);
-    showRows(name, topic, columns);
+    showRows(name, topic, { columns, inferJson });
     showEngines({ name, columns, version, hasIceberg: iceberg, current: current && { version: current.version, isHidden } });
   }
   return overview.problem;

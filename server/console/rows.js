@@ -1,7 +1,7 @@
 // The parts of a topic's page that a query fills.
 
 import { sql, sqlName } from "./api.js";
-import { element, onButton, problem, quiet, table } from "./elements.js";
+import { byId, element, onButton, problem, quiet, table } from "./elements.js";
 import { show } from "./redraw.js";
 import { count, counted } from "./units.js";
 
@@ -16,33 +16,40 @@ const ROWS_WITH_ERRORS = 50;
 const VALUE_CHARS = 300;
 /** Recent messages are looked for in ever longer times before the last, so that no query reads much more than it shows. */
 const WINDOWS_SECONDS = [1, 30, 900, 28_800, 864_000];
-const END_OF_TIMESTAMPS = Date.UTC(9999, 11, 31);
-/** A larger topic is searched for errors only on request. */
-const SEARCHED_UNASKED = { rows: 5_000_000, waitingBytes: 256 * 2 ** 20 };
+/** A query that may read all of a larger table, or of more that is not in the table, runs only on request. */
+const READ_UNASKED = { rows: 5_000_000, waitingBytes: 64 * 2 ** 20 };
 /** Between two queries a part rests for this long, or for so many times as long as the last one took. */
 const REST = { millis: 2000, times: 5 };
 
 /** @type {Map<string, Part>} */
 const parts = new Map();
-let isSearchWanted = false;
+/** The parts whose costly query the user has asked for. @type {Set<string>} */
+const wanted = new Set();
 
 /** Drops all that was asked for the last topic. */
 export function forgetRows() {
   parts.forEach((part) => part.running?.abort());
   parts.clear();
-  isSearchWanted = false;
+  wanted.clear();
 }
 
 /**
- * Fills a part again if `basis` has changed, or its last query has failed.
- * @param {string} id @param {unknown} basis @param {(signal: AbortSignal) => Promise<Node[]>} draw
+ * Fills a part again if `basis` has changed, or its last query has failed. One that `isCostly` has a
+ * button instead, and runs once for each click.
+ * @param {string} id @param {unknown} basis @param {boolean} isCostly @param {(signal: AbortSignal) => Promise<Node[]>} draw
  */
-async function keepFilled(id, basis, draw) {
+async function keepFilled(id, basis, isCostly, draw) {
+  if (isCostly && !parts.has(id)) show(id, []);
   const part = parts.get(id) ?? { notBefore: 0 };
   parts.set(id, part);
   const began = performance.now();
   const filledFor = JSON.stringify(basis);
-  if (part.running || part.filledFor === filledFor || began < part.notBefore) return;
+  const isDue = isCostly ? wanted.has(id) : part.filledFor !== filledFor && began >= part.notBefore;
+  if (isCostly && !isDue && !part.running && !byId(id).querySelector("button")) {
+    byId(id).append(element("button", { type: "button", className: "small", data: { reads: id } }, "Read the topic for this"));
+  }
+  if (part.running || !isDue) return;
+  wanted.delete(id);
   const { signal } = (part.running = new AbortController());
   part.filledFor = filledFor;
   const children = await draw(signal).catch((cause) => {
@@ -81,19 +88,25 @@ function valueOf(row) {
   return clipped(own.map(([name, value]) => `${name}: ${value}`).join(", "));
 }
 
-/** @param {string} name @param {number} last @param {AbortSignal} signal */
-async function recentMessages(name, last, signal) {
+/** @param {string} name @param {number} last @param {boolean} mayReadAll @param {AbortSignal} signal */
+async function recentMessages(name, last, mayReadAll, signal) {
   /** @param {number} seconds */
   const since = (seconds) => `WHERE __publish_time >= TIMESTAMP '${new Date(last - seconds * 1000).toISOString()}'`;
   const order = "ORDER BY __publish_time DESC, __ledger_id DESC, __entry_id DESC, __index_in_batch DESC";
   /** @type {Row[]} */
   let rows = [];
-  for (const condition of [...(last < END_OF_TIMESTAMPS ? WINDOWS_SECONDS.map(since) : []), ""]) {
+  for (const condition of [...WINDOWS_SECONDS.map(since), ...(mayReadAll ? [""] : [])]) {
     rows = await rowsOf(`SELECT * EXCLUDE (__replay) FROM ${sqlName(name)} ${condition} ${order} LIMIT ${RECENT_MESSAGES}`, signal);
     if (rows.length === RECENT_MESSAGES) break;
   }
   const cells = rows.map((row) => [idOf(row), row.__publish_time, row.__producer_name, row.__key, valueOf(row)]);
-  return [cells.length ? table(["Id", "Published", "Producer", "Key", "Value"], cells) : quiet("None.")];
+  return [cells.length ? table(["Id", "Published", "Producer", "Key", "Value"], cells) : quiet(mayReadAll ? "None." : "None in the last ten days.")];
+}
+
+/** @param {string} name @param {AbortSignal} signal */
+async function columnsOf(name, signal) {
+  const { rows } = await sql(`DESCRIBE ${sqlName(name)}`, signal);
+  return [table([], rows.map((row) => row.slice(0, 2)))];
 }
 
 /** @param {string} name @param {AbortSignal} signal */
@@ -108,20 +121,28 @@ async function rowsWithErrors(name, signal) {
   return [element("p", {}, summary), table(["Id", "Published", "Producer", "Why", "Payload"], cells)];
 }
 
-/** `columns` changes whenever the table's columns may have. @param {string} name @param {Topic} topic @param {string} columns */
-export function showRows(name, { lastPublishTime, messagesIn, waitingBytes, table: { version, rows, rowsWithErrors: known } }, columns) {
+/**
+ * `columns` changes whenever the table's columns may have.
+ * @param {string} name @param {Topic} topic @param {{columns: string, inferJson: boolean}} schema
+ */
+export function showRows(name, { lastPublishTime, messagesIn, waitingBytes, table: { version, rows, rowsWithErrors: known } }, { columns, inferJson }) {
   if (lastPublishTime === null && version === null) {
     return ["recent", "columns", "errors"].forEach((id) => show(id, [quiet("None yet.")]));
   }
+  const hasManyRows = rows > READ_UNASKED.rows;
+  const hasMuchWaiting = (waitingBytes ?? 0) > READ_UNASKED.waitingBytes;
+  // To infer the columns, any query reads all that is not in the table.
+  const isAnyQueryCostly = inferJson && hasMuchWaiting;
+  // A producer's clock may be far ahead.
+  const last = Math.min(lastPublishTime ?? Infinity, Date.now());
   const content = [lastPublishTime, messagesIn, rows, known, columns];
-  keepFilled("recent", content, (signal) => recentMessages(name, lastPublishTime ?? Infinity, signal));
-  keepFilled("columns", columns, async (signal) => [table([], (await sql(`DESCRIBE ${sqlName(name)}`, signal)).rows.map((row) => row.slice(0, 2)))]);
-  const isSmall = rows <= SEARCHED_UNASKED.rows && (waitingBytes ?? 0) <= SEARCHED_UNASKED.waitingBytes;
-  if (isSmall || isSearchWanted) return void keepFilled("errors", isSmall && content, (signal) => rowsWithErrors(name, signal));
-  show("errors", [element("p", {}, `The table's log counts ${count(known)}. `, element("button", { type: "button", className: "small" }, "Search the topic"))]);
+  keepFilled("recent", content, isAnyQueryCostly, (signal) => recentMessages(name, last, !hasManyRows && !hasMuchWaiting, signal));
+  keepFilled("columns", [columns, inferJson && messagesIn], isAnyQueryCostly, (signal) => columnsOf(name, signal));
+  keepFilled("errors", content, hasManyRows || hasMuchWaiting, (signal) => rowsWithErrors(name, signal));
 }
 
-onButton("errors", () => {
-  isSearchWanted = true;
-  show("errors", [quiet("Loading…")]);
+onButton("details", ({ dataset: { reads } }) => {
+  if (!reads) return;
+  wanted.add(reads);
+  show(reads, [quiet("Loading…")]);
 });

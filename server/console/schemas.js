@@ -2,7 +2,7 @@
 
 import { element, quiet, table } from "./elements.js";
 
-/** The column's type for each of Avro's that has another name, as docs/schemas.md lists them. */
+/** The column's type for each of Avro's that has another name, as docs/reference/schemas.md lists them. */
 const COLUMN_TYPES = new Map([
   ["int", "long"],
   ["float", "double"],

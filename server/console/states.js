@@ -1,5 +1,6 @@
 // A topic's state, and its causes with the commands that cure them.
 
+import { partsOf } from "./api.js";
 import { copyText, element, onButton } from "./elements.js";
 
 const DEFAULT_ADMIN_URL = "http://127.0.0.1:8080";
@@ -33,7 +34,11 @@ export function advice(sentence, topic, { readOnly }) {
   /** @param {string} text */
   const command = (text) =>
     element("span", { className: "command" }, element("code", {}, text + flag), " ", element("button", { type: "button", className: "small", ariaLabel: `Copy ${text}`, data: { copies: "" } }, "Copy"));
-  return element("p", {}, ...sentence.split(COMMAND).map((part, index) => (index % 2 ? command(part) : part)));
+  // A sentence may also mention a command without the name that it would need.
+  const namespace = partsOf(topic).slice(0, 2).join("/");
+  /** @param {string} text */
+  const code = (text) => (text.includes(namespace) ? command(text) : element("code", {}, text));
+  return element("p", {}, ...sentence.split(COMMAND).map((part, index) => (index % 2 ? code(part) : part)));
 }
 
 onButton("content", async (button) => {

@@ -35,6 +35,7 @@ import { bytes, count, counted, duration } from "./units.js";
  * @property {number} rows
  * @property {number} bytes
  * @property {number} files
+ * @property {number | null} replacedBytes
  * @property {number} appliedMessages
  * @property {number} keylessMessages
  * @property {number} undecodedMessages
@@ -61,14 +62,17 @@ export function lag({ lagBytes, lagSeconds, waitingBytes, state }) {
 }
 
 /** @param {Topic} topic */
-function cost({ warmBytes, coldBytes, table: { bytes: size, files, replacedBytes } }) {
-  const share = coldBytes && size ? `, ${Math.round((100 * size) / coldBytes)}% of what was sent` : "";
-  const unknown = "known only to the broker that takes the messages";
+function cost({ warmBytes, coldBytes, table: { bytes: size, files, replacedBytes, current } }) {
+  /** @param {number | null} sent */
+  const asSent = (sent) => (sent === null ? "known only to the broker that takes the messages" : bytes(sent));
+  /** @param {number | null} replaced */
+  const waiting = (replaced) => (replaced === null ? "not counted yet" : bytes(replaced));
   return table([], [
-    ["Offloaded, as sent", coldBytes === null ? unknown : bytes(coldBytes)],
-    ["Live in the table", `${bytes(size)} in ${counted(files, "file")}${share}`],
-    ["Waiting for the vacuum", replacedBytes === null ? "not counted here, or not yet" : bytes(replacedBytes)],
-    ["Warm, in the bookie", warmBytes === null ? unknown : bytes(warmBytes)],
+    ["Offloaded and not expired, as sent", asSent(coldBytes)],
+    ["Live in the table", `${bytes(size)} in ${counted(files, "file")}`],
+    ["Waiting for the vacuum", waiting(replacedBytes)],
+    ["Warm, in the bookie", asSent(warmBytes)],
+    ...(current ? [["The current table", `${bytes(current.bytes)}; waiting for the vacuum: ${waiting(current.replacedBytes)}`]] : []),
   ]);
 }
 

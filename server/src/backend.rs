@@ -123,6 +123,14 @@ impl AnyBackend {
         }
     }
 
+    pub(crate) async fn overview(&self, name: &TopicName) -> Option<Overview> {
+        match self {
+            Self::Standalone(engine) => engine.overview(name).await,
+            Self::ReadOnly(server) => server.overviews().await.remove(name),
+            Self::Attached(cold) => cold.attached().topic_status(name).ok().map(Into::into),
+        }
+    }
+
     pub(crate) async fn counters(&self) -> BTreeMap<TopicName, Counters> {
         match self {
             Self::Standalone(engine) => engine.counters(),

@@ -2,7 +2,7 @@
 //!
 //! | the message | its change |
 //! |---|---|
-//! | has a null or empty payload, or is an inline KeyValue without a value | deletes its key, as in key compaction |
+//! | has a null or empty payload, or is an inline KeyValue without a value | deletes its key |
 //! | is a Debezium envelope | puts `after`, deletes its key, or truncates |
 //! | is any other record | puts its fields, unless `__deleted` is true |
 //! | has no schema | puts its payload as `value` |

@@ -27,6 +27,14 @@ impl Engine {
         overviews
     }
 
+    pub async fn overview(&self, name: &TopicName) -> Option<Overview> {
+        let topic = match self.topics.read().get(name)? {
+            Ok(topic) => topic.clone(),
+            Err(unopened) => return Some(unopened.overview()),
+        };
+        Some(topic.overview().await)
+    }
+
     /// Each topic's counters, which cost less than its overview.
     pub fn counters(&self) -> BTreeMap<TopicName, Counters> {
         self.available_topics()

@@ -34,13 +34,9 @@ impl Topic {
     }
 
     pub(super) fn make_all_entries_due(&self) -> Result<BTreeMap<i32, Extent>> {
-        if !self.context.policies().threshold.is_on() {
-            return Err(Error::Conflict(format!(
-                "no message of {} can be forgotten while its offload is off; `lakebed namespaces \
-                 set-offload-threshold {} --size 0` switches it on",
-                self.name(),
-                self.name().namespace()
-            )));
+        if let Some(warning) = self.context.offload_off() {
+            let refusal = format!("no message can be forgotten while offload is off. {warning}");
+            return Err(Error::Conflict(refusal));
         }
         let extent = |partition: Arc<Partition>| {
             let end = partition.log.chain().end();

@@ -13,7 +13,8 @@ const MAX_ATTENTION: usize = 10;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Options {
-    topic: Option<TopicName>,
+    /// With this, the answer is as if the server had no other topic.
+    pub(super) topic: Option<TopicName>,
     namespace: Option<NamespaceName>,
     state: Option<TopicState>,
     /// A part of the name, in any case.
@@ -83,8 +84,7 @@ impl Options {
 
         let search = self.search.to_lowercase();
         let mut passed = Vec::from_iter(topics.into_iter().filter(|(name, topic)| {
-            self.topic.as_ref().is_none_or(|wanted| wanted == name)
-                && self.namespace.as_ref().is_none_or(|wanted| wanted == name.namespace())
+            self.namespace.as_ref().is_none_or(|wanted| wanted == name.namespace())
                 && self.state.is_none_or(|wanted| wanted == TopicState::of(topic))
                 && format!("{}/{}", name.namespace(), name.name()).to_lowercase().contains(&search)
         }));
@@ -112,6 +112,7 @@ impl Sort {
         match self {
             Self::State => Some(TopicState::of(topic) as u64),
             Self::Name => None,
+            Self::Lag if topic.offload_off.is_some() => topic.waiting_bytes,
             Self::Lag => topic.lag_bytes,
             Self::Warm => topic.warm_bytes,
             Self::Table => Some(topic.table.bytes),

@@ -57,7 +57,12 @@ async fn overview(
     options: Result<Query<Options>, QueryRejection>,
 ) -> Answer<Json<Overview>> {
     let Query(options) = options?;
-    let mut topics = backend.overviews().await;
+    let mut topics = match &options.topic {
+        Some(name) => {
+            backend.overview(name).await.map(|one| (name.clone(), one)).into_iter().collect()
+        }
+        None => backend.overviews().await,
+    };
     topics.retain(|name, _| principal.check(Need::Right(name.namespace(), Right::Consume)).is_ok());
     Ok(Json(Overview {
         version: env!("CARGO_PKG_VERSION"),
