@@ -6,7 +6,7 @@ stands for what the page's prose tells the reader:
 
     save as NAME      the block is a file
     repeat            run it until it succeeds and prints what it should
-    fails             it exits with 1
+    fails with TEXT   it exits with 1, and prints that text
     stop the server   press Ctrl-C in the server's terminal first
 """
 
@@ -83,16 +83,19 @@ class ManualReader:
             self._check_commands(note, code, output)
 
     def _check_commands(self, note, code, output):
+        assert "&&" not in code, "bash would pass over a failure on its left"
+        cause = note.removeprefix("fails with ") if note.startswith("fails") else ""
         runs = []
 
         def is_as_written():
             runs.append(done := self.run(code))
-            return done.returncode == (note == "fails") and output in ("", done.stdout)
+            has_status = done.returncode == bool(cause) and cause in done.stdout + done.stderr
+            return has_status and output in ("", done.stdout)
 
-        with contextlib.suppress(TimeoutError):
+        try:
             wait_for(is_as_written, code, 90 if note == "repeat" else 0, pause=0.5)
-        assert runs[-1].returncode == (note == "fails"), (code, runs[-1].stderr)
-        assert output in ("", runs[-1].stdout), f"{code}\n{runs[-1].stdout}"
+        except TimeoutError:
+            raise AssertionError(f"{code}\n{runs[-1].stdout}{runs[-1].stderr}") from None
 
     def run(self, code):
         """The variables that the commands export hold for later ones too."""
