@@ -18,6 +18,12 @@ a log that a repair has begun anew, a range that is given up, and another engine
 
 `forgetting-v1` is a lake whose paused topic has two requests to forget. The first is complete, and
 the rows of the second are hidden, and still in the files.
+
+`iceberg-v1` is a lake whose topic has two Iceberg publications, and files with each encoding of
+values. It also has the mark of a deleted topic's table that was left.
+
+`adopted-v1` is an attached lake with the manifest of a ledger that another driver had offloaded,
+and with controls of format 2. `salvage-v1` is what a salvage has noted in `server-v1`'s directory.
 """
 
 import hashlib
@@ -30,6 +36,7 @@ import pulsar
 import pytest
 
 from interop.harness.attached import Attached
+from interop.harness.iceberg import caught_up
 from interop.harness.messages import drain, read_all
 from interop.harness.server import Server, run, wait_for
 from interop.tests.forget_support import BOB, wait_until_forgotten
@@ -153,3 +160,44 @@ def test_version_1_of_requests_to_forget(tmp_path):
         assert [request["messages"] for request in requests] == [3, 6]
         assert holders(BOB, files_in(server.lake)) == []
         assert {"t": digest(read_all(server.client(), "t"))} == expected
+
+
+def test_version_1_of_iceberg_metadata_and_of_a_left_tables_mark(tmp_path):
+    expected = unpack("iceberg-v1", tmp_path)
+    stored = sorted((tmp_path / "lake/public/default/t/_iceberg/metadata").glob("v*.json"))
+    last = json.loads(stored[-1].read_text())
+    with Server(tmp_path, "--restore", "--commit-interval", "200ms") as server:
+        assert {"t": digest(read_all(server.client(), "t"))} == expected
+        table = caught_up(server, "t")
+        assert str(table.metadata.table_uuid) == last["table-uuid"]
+        assert table.metadata.last_sequence_number > last["last-sequence-number"]
+        assert table.schema().highest_field_id == last["last-column-id"]
+        assert sorted(table.scan().to_arrow()["n"].to_pylist()) == list(range(2001))
+
+        server.client().create_producer("left").send(b"x")
+        server.wait_until_offloaded("left")
+        assert server.table_path("left~2").is_dir()
+
+
+def test_version_1_of_an_adopted_ledger_and_version_2_of_the_controls(broker, tmp_path):
+    expected = unpack("adopted-v1", tmp_path)
+    with Attached(tmp_path / "a", broker, "golden") as process:
+        assert {path: pages_of(process, path) for path in expected} == expected
+        policy = json.loads(process.command("topics", "get-lake-policy", "golden"))
+        assert (policy["iceberg"], policy["inferJson"]) == (False, True)
+
+
+def test_version_1_of_what_a_salvage_has_sent(tmp_path):
+    unpack("server-v1", tmp_path)
+    old = (tmp_path / "data").rename(tmp_path / "old")
+    shutil.copy(GOLDEN / "salvage-v1/salvaged.json", old)
+    with Server(tmp_path, "--restore") as server:
+        flags = ["--data-dir", old, "--lake", server.lake, "--send", "--url", server.url]
+
+        def tail_after_a_salvage():
+            assert run("storage", "salvage", *flags).returncode == 0
+            return read_all(server.client(), "acme/shop/tail-partition-1")[-1].data
+
+        assert tail_after_a_salvage() == b"cold 1"
+        (old / "salvaged.json").unlink()
+        assert tail_after_a_salvage() == b"warm"
