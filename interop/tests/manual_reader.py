@@ -76,7 +76,7 @@ class ManualReader:
         elif language == "python":
             with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()) as out:
                 exec(code, self.python_names)
-            assert out.getvalue() == output, code
+            assert out.getvalue() == output, code + out.getvalue()
         elif SERVE.search(code):
             self._start_server(code)
         else:
