@@ -22,13 +22,12 @@ ROWS_PER_KEY = 10
 MANY_KEYS = 1000
 
 
-def fill(server: Server, folder: Path, rows: int) -> None:
-    """Each part has every key once, in an order of its own."""
+def fill(server: Server, folder: Path, rows: int, has_one_order: bool = False) -> None:
+    """Each part has every key once, in a random order. With one order for all, keys share files."""
     keys, file = rows // ROWS_PER_KEY, folder / "rows.parquet"
     for part in range(ROWS_PER_KEY):
-        pyarrow.parquet.write_table(
-            rows_of(numpy.random.default_rng(part).permutation(keys), part), file
-        )
+        order = numpy.random.default_rng(0 if has_one_order else part).permutation(keys)
+        pyarrow.parquet.write_table(rows_of(order, part), file)
         produce(server, "t", file, "--key-field", "id")
     wait_for(lambda: all(each["offloaded"] for each in server.ledgers("t")), "the offload", 3600)
     server.make_cold("t")
@@ -89,7 +88,7 @@ def run(report: Report, folder: Path) -> None:
     original = folder / "original"
     original.mkdir()
     with Server(original, *FLAGS) as server:
-        fill(server, folder, rows)
+        fill(server, folder, rows, has_one_order=True)
         keys = keys_of_the_same_files(server)
         filters, files = filter_bytes(server)
         seconds_of(server, "--key", keys[0], "--dry-run")
