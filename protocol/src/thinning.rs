@@ -17,6 +17,13 @@ use crate::entry::{Entry, Metadata, StoredEntry, field};
 use crate::wire::{self, Fields, Value};
 use crate::{Malformed, Mask};
 
+/// A batch that has been inflated and split.
+struct OpenBatch<'a> {
+    metadata: &'a [u8],
+    parsed: &'a Metadata<'a>,
+    slots: &'a [batch::Slot<'a>],
+}
+
 impl StoredEntry {
     /// Masks all messages but those at `indexes`. One that is masked already stays so. Returns
     /// `None` if no message is left. An entry that is no batch has one message, at index 0.
@@ -31,24 +38,10 @@ impl StoredEntry {
 
     /// The bytes of this batch with a placeholder for each masked message, compressed as it was.
     pub fn with_placeholders(&self, max_inflated_bytes: usize) -> Result<Vec<u8>, Malformed> {
-        let entry = Entry::parse(&self.bytes)?;
-        let parsed = Metadata::parse(entry.metadata)?;
-        let inflated = parsed.inflate(entry.payload, max_inflated_bytes)?;
-        let slots = batch::split(&inflated, parsed.message_count() as i32)?;
-
-        let mut payload = Vec::new();
-        let mut writer = SlotWriter::new(&mut payload, slots.len());
-        for (index, slot) in slots.iter().enumerate().filter(|(index, _)| self.has_slot(*index)) {
-            writer.write(index, slot);
-        }
-        writer.finish();
-
-        let mut metadata = fields_except(entry.metadata, &[field::UNCOMPRESSED_SIZE])?;
-        put_number(&mut metadata, field::UNCOMPRESSED_SIZE, payload.len());
-        if let Some(codec) = parsed.compression()? {
-            payload = codec.compress(&payload).map_err(Malformed::new)?;
-        }
-        Ok(entry_of(&metadata, &payload))
+        self.open(max_inflated_bytes, |batch| {
+            let (metadata, payload) = self.parts_with_placeholders(batch)?;
+            Ok(entry_of(&metadata, &payload))
+        })
     }
 
     /// The bytes of an uncompressed batch of only the messages that remain, for a reader that cannot
@@ -80,19 +73,49 @@ impl StoredEntry {
         if kept.mask().is_all() {
             return Ok(Some(kept));
         }
-        let thinned = kept.with_placeholders(max_inflated_bytes)?;
-        let Entry { metadata, payload, .. } = Entry::parse(&thinned)?;
-        let mut outer = fields_except(metadata, &field::OF_A_MESSAGE)?;
-        kept.put_keys_of_first(&mut outer, max_inflated_bytes)?;
-        Ok(Some(Self { bytes: entry_of(&outer, payload).into(), ..kept }))
+        let bytes = kept.open(max_inflated_bytes, |batch| {
+            let (metadata, payload) = kept.parts_with_placeholders(batch)?;
+            let mut outer = fields_except(&metadata, &field::OF_A_MESSAGE)?;
+            kept.put_keys_of_first(batch, &mut outer)?;
+            Ok(entry_of(&outer, &payload))
+        })?;
+        Ok(Some(Self { bytes: bytes.into(), ..kept }))
+    }
+
+    fn open<T>(
+        &self,
+        max_inflated_bytes: usize,
+        work: impl FnOnce(&OpenBatch) -> Result<T, Malformed>,
+    ) -> Result<T, Malformed> {
+        let entry = Entry::parse(&self.bytes)?;
+        let parsed = Metadata::parse(entry.metadata)?;
+        let inflated = parsed.inflate(entry.payload, max_inflated_bytes)?;
+        let slots = batch::split(&inflated, parsed.message_count() as i32)?;
+        work(&OpenBatch { metadata: entry.metadata, parsed: &parsed, slots: &slots })
+    }
+
+    /// The metadata and the payload.
+    fn parts_with_placeholders(&self, batch: &OpenBatch) -> Result<(Vec<u8>, Vec<u8>), Malformed> {
+        let mut payload = Vec::new();
+        let mut writer = SlotWriter::new(&mut payload, batch.slots.len());
+        for (index, slot) in
+            batch.slots.iter().enumerate().filter(|(index, _)| self.has_slot(*index))
+        {
+            writer.write(index, slot);
+        }
+        writer.finish();
+
+        let mut metadata = fields_except(batch.metadata, &[field::UNCOMPRESSED_SIZE])?;
+        put_number(&mut metadata, field::UNCOMPRESSED_SIZE, payload.len());
+        if let Some(codec) = batch.parsed.compression()? {
+            payload = codec.compress(&payload).map_err(Malformed::new)?;
+        }
+        Ok((metadata, payload))
     }
 
     /// Key_Shared routes a batch by its outer keys, so the first message that remains lends its own.
-    fn put_keys_of_first(&self, outer: &mut Vec<u8>, max_bytes: usize) -> Result<(), Malformed> {
-        let entry = Entry::parse(&self.bytes)?;
-        let parsed = Metadata::parse(entry.metadata)?;
-        let inflated = parsed.inflate(entry.payload, max_bytes)?;
-        let slots = batch::split(&inflated, parsed.message_count() as i32)?;
+    fn put_keys_of_first(&self, batch: &OpenBatch, outer: &mut Vec<u8>) -> Result<(), Malformed> {
+        let OpenBatch { parsed, slots, .. } = batch;
         let first = (0..slots.len()).find(|index| self.has_slot(*index));
         for own in Fields(first.map_or(&[], |index| slots[index].metadata)) {
             let own = own?;
@@ -128,19 +151,16 @@ impl StoredEntry {
         max_inflated_bytes: usize,
         write: fn(&[batch::Slot], &Mask, &mut Vec<u8>) -> usize,
     ) -> Result<Vec<u8>, Malformed> {
-        let entry = Entry::parse(&self.bytes)?;
-        let parsed = Metadata::parse(entry.metadata)?;
-        let inflated = parsed.inflate(entry.payload, max_inflated_bytes)?;
-        let slots = batch::split(&inflated, parsed.message_count() as i32)?;
+        self.open(max_inflated_bytes, |batch| {
+            let mut payload = Vec::new();
+            let size = write(batch.slots, &self.mask(), &mut payload);
 
-        let mut payload = Vec::new();
-        let size = write(&slots, &self.mask(), &mut payload);
-
-        let replaced = [field::COMPRESSION, field::UNCOMPRESSED_SIZE, field::BATCH_SIZE];
-        let mut metadata = fields_except(entry.metadata, &replaced)?;
-        put_number(&mut metadata, field::UNCOMPRESSED_SIZE, payload.len());
-        put_number(&mut metadata, field::BATCH_SIZE, size);
-        Ok(entry_of(&metadata, &payload))
+            let replaced = [field::COMPRESSION, field::UNCOMPRESSED_SIZE, field::BATCH_SIZE];
+            let mut metadata = fields_except(batch.metadata, &replaced)?;
+            put_number(&mut metadata, field::UNCOMPRESSED_SIZE, payload.len());
+            put_number(&mut metadata, field::BATCH_SIZE, size);
+            Ok(entry_of(&metadata, &payload))
+        })
     }
 }
 
