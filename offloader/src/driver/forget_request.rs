@@ -36,6 +36,14 @@ const OUT_OF_REACH: [&str; 3] = [
 const CARRIED_VALUES: &str =
     "in the current table, a large value that a later change by Debezium has left as it was";
 
+/// What a request has to search, and what no search can find.
+struct Survey {
+    haystack: Haystack,
+    out_of_reach: Vec<String>,
+    /// Some of the topic's messages have expired, or their rows are deleted or lost.
+    may_lack_rows: bool,
+}
+
 impl<E: HostError> Driver<E> {
     /// Once this returns, no process of this lake serves the messages. `loose` has the entries that the
     /// host may keep although the table has lost their rows.
@@ -117,10 +125,10 @@ impl<E: HostError> Driver<E> {
         };
         let found = loop {
             self.wait_for_offload(host, &request.ends).await?;
-            let haystack = Haystack {
-                loose: loose.clone(),
-                ..self.haystack(host, &tables, &mut request).await?
-            };
+            let survey = self.survey(host, &tables, &request.ends).await?;
+            request.out_of_reach = survey.out_of_reach;
+            request.follows_deletions = survey.may_lack_rows;
+            let haystack = Haystack { loose: loose.clone(), ..survey.haystack };
             let found =
                 forget.sql.search(haystack, forget.selection.clone()).await.map_err(Error::from)?;
             // Another engine may have overwritten a commit, whose rows the search has then missed.
@@ -214,37 +222,34 @@ impl<E: HostError> Driver<E> {
         Ok(holdings.iter().all(|(at, own)| own.held.within(&Ranges::from(lacking(*at))).is_empty()))
     }
 
-    /// Also notes in `request` what it learns of the tables.
-    async fn haystack(
+    async fn survey(
         &self,
         host: &impl Host<E>,
         tables: &ColdTier,
-        request: &mut ForgetRequest,
-    ) -> Result<Haystack, E> {
+        ends: &BTreeMap<i32, Position>,
+    ) -> Result<Survey, E> {
         // Policies change, so every expired message counts as one that the tables may lack.
         let mut lacking = host.floors().unwrap_or_default();
         let mut folders = Vec::new();
         let mut references = Vec::new();
-        request.out_of_reach.clear();
+        let mut out_of_reach = Vec::new();
         for (number, reader) in Vec::from_iter(readers(tables)).into_iter().enumerate() {
             let table = reader.table();
             let folder = table.reference().await.map(|known| known.folder).unwrap_or_default();
             folders.push(folder.clone());
             let snapshot = match table.snapshot(Duration::ZERO).await {
                 Err(error) if number > 0 && error.is_halt() => {
-                    request
-                        .out_of_reach
-                        .push(format!("the earlier table {folder}, which cannot be read"));
+                    out_of_reach.push(format!("the earlier table {folder}, which cannot be read"));
                     continue;
                 }
                 snapshot => snapshot.map_err(from_lake::<E>)?,
             };
             if number > 0 && table.writable_snapshot().await.is_err_and(|error| error.is_halt()) {
-                request.out_of_reach.push(format!(
+                out_of_reach.push(format!(
                     "the log and the replaced files of the earlier table {folder}, for as long as Lakebed may not write to it"
                 ));
             }
-            for partition in request.ends.keys().copied() {
+            for partition in ends.keys().copied() {
                 let losses = snapshot.losses().filter(|loss| loss.partition == partition);
                 let bounds = [snapshot.deletion_end(partition), snapshot.floor(partition)];
                 let known = lacking.entry(partition).or_default();
@@ -253,22 +258,23 @@ impl<E: HostError> Driver<E> {
             references.extend(snapshot.reference());
         }
         lacking.retain(|_, end| *end > Position::START);
-        request.follows_deletions = !lacking.is_empty();
+        let may_lack_rows = !lacking.is_empty();
 
         let newest = tables.table();
         let named = newest.lake().table_folders_of(newest.topic()).await.map_err(from_lake::<E>)?;
         let others = named.into_iter().filter(|folder| !folders.contains(folder));
-        request.out_of_reach.extend(others.map(|folder| {
+        out_of_reach.extend(others.map(|folder| {
             format!("the table {folder} of a deleted topic of this name, and its current table if it has one")
         }));
 
         let mut current = None;
-        if let Some(first) = first_table(tables).filter(|_| !lacking.is_empty()) {
+        if let Some(first) = first_table(tables).filter(|_| may_lack_rows) {
             let table = newest.current_table(&first).snapshot(Duration::ZERO).await;
             current = table.map_err(from_lake::<E>)?.reference().map(|table| (table, lacking));
         }
-        let (reader, ends) = (tables.newest().clone(), request.ends.clone());
-        Ok(Haystack { reader, tables: references, ends, current, loose: None })
+        let (reader, ends) = (tables.newest().clone(), ends.clone());
+        let haystack = Haystack { reader, tables: references, ends, current, loose: None };
+        Ok(Survey { haystack, out_of_reach, may_lack_rows })
     }
 }
 
