@@ -114,6 +114,18 @@ def test_a_filter_runs_within_a_scan_only_if_that_spares_other_columns(server, e
     assert (pruned_rows("*"), pruned_rows("sum(n)")) == (ROWS / 2, 0)
 
 
+@pytest.mark.parametrize("topic", ["cold", "mixed"])
+@pytest.mark.parametrize("columns", ["n", "*"])
+def test_a_plain_condition_guards_a_division(server, engine, topic, columns):
+    for condition, passes in [
+        ("n <> 0 AND 1000 / n > 100", range(1, 10)),
+        ("1000 / n > 100 AND n > 0 AND n > -1", range(1, 10)),
+        ("t.who.id > 0 AND n < 11 AND 10 / t.who.id = 2", [4, 5]),
+    ]:
+        rows = server.sql(f"SELECT {columns} FROM {topic} t WHERE {condition} ORDER BY n")
+        assert [row["n"] for row in rows] == list(passes), condition
+
+
 def test_a_request_to_forget_covers_only_what_its_condition_on_a_struct_holds_for(server, engine):
     condition = "who.id = 3 AND who IS NOT NULL"
     [(count,)] = engine.sql(f"SELECT count(*) FROM t WHERE {condition}").fetchall()

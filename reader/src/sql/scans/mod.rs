@@ -1,6 +1,7 @@
 //! Plans a query so that its scans of Parquet files read old files rightly, and decode no more than
 //! it needs.
 
+mod guarding;
 mod narrowing;
 mod used_members;
 pub(super) mod widening;
@@ -39,7 +40,7 @@ pub(super) async fn physical_plan(
     rules.push(Arc::new(Step::Complete(UsedMembers::of(plan)?.into())));
     let builder = SessionStateBuilder::new_from_existing(state.clone());
     let state = builder.with_physical_optimizer_rules(rules).build();
-    state.query_planner().create_physical_plan(plan, &state).await
+    guarding::with_guarded_filters(state.query_planner().create_physical_plan(plan, &state).await?)
 }
 
 /// What is done to each scan, before and after DataFusion's own rules.
@@ -86,11 +87,15 @@ fn filtering_rows(
 ) -> FileScanConfigBuilder {
     let builder = FileScanConfigBuilder::from(scan.clone());
     let Some(source) = scan.file_source().downcast_ref::<ParquetSource>() else { return builder };
-    let is_wanted = is_wanted(source);
-    match source.table_parquet_options().global.pushdown_filters == is_wanted {
-        true => builder,
-        false => builder.with_source(Arc::new(source.clone().with_pushdown_filters(is_wanted))),
-    }
+    let is_on = source.table_parquet_options().global.pushdown_filters;
+    let changed = match source.filter().filter(|_| is_wanted(source)) {
+        Some(filter) => {
+            source.with_predicate(guarding::plain_first(&filter)).with_pushdown_filters(true)
+        }
+        None if is_on => source.clone().with_pushdown_filters(false),
+        None => return builder,
+    };
+    builder.with_source(Arc::new(changed))
 }
 
 fn gains_from_filtering(source: &ParquetSource) -> bool {
