@@ -18,6 +18,8 @@ use crate::{Error, FileRows, Result, TableReader};
 const LARGE_ROW_BYTES: usize = 2 << 20;
 /// Lakebed ends a row group at about this size, as it is stored.
 const OWN_ROW_GROUP_BYTES: u64 = 16 << 20;
+/// However large a file is, and however slowly it comes, others are checked beside it.
+const MAX_TURNS_OF_A_CHECK: u64 = MAX_FILE_CHECKS as u64 / 3;
 
 /// A file's rows. If the last call of [`Self::next`] succeeds, the file has the positions that it
 /// was written with, and every entry that has all its rows together has passed its checksum.
@@ -39,7 +41,7 @@ pub struct CheckedRows<'a> {
 fn turns_for(file: &DataFile, workspace: &Workspace) -> u32 {
     let largest_group = if file.seal.is_some() { OWN_ROW_GROUP_BYTES } else { u64::MAX };
     let bytes_per_turn = workspace.capacity().div_ceil(MAX_FILE_CHECKS) as u64;
-    file.size.min(largest_group).div_ceil(bytes_per_turn).clamp(1, MAX_FILE_CHECKS as u64) as u32
+    file.size.min(largest_group).div_ceil(bytes_per_turn).clamp(1, MAX_TURNS_OF_A_CHECK) as u32
 }
 
 impl TableReader {

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
-use lakebed_platform::MemoryUse;
+use lakebed_formatter::Columns;
+use lakebed_platform::{MemoryUse, Platform};
 use lakebed_protocol::{Compression, Schema, SchemaType, pb};
-use tokio::time::sleep;
+use lakebed_reader::{ColdCache, TableReader};
+use tokio::time::{sleep, timeout};
 
 use super::world::*;
 
@@ -73,6 +75,27 @@ async fn a_cold_read_that_waits_for_the_store_holds_no_workspace() {
         sleep(Duration::from_secs(1)).await;
     }
     assert!(looks > 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn three_checks_run_at_once_even_of_a_file_that_is_larger_than_the_workspace() {
+    let world = World::new();
+    let engine = world.start().await;
+    send_to(&partition(&engine).await, [random_entry(2 << 20)]).await;
+    make_cold(&engine).await;
+
+    let folder = world.lake().newest_table(&"t".parse().unwrap()).await.unwrap().unwrap();
+    let platform = Platform::simulated(Default::default(), world.clock.clone(), 16 << 20);
+    let reader = TableReader::new(folder.open().await.unwrap().into(), ColdCache::new(platform));
+    let table = world.table().await;
+    let columns = Columns::from_text(table.columns()).unwrap();
+    let file = table.files().next().unwrap();
+    let begin = || timeout(Duration::from_secs(1), reader.checked_rows_of(&table, file, &columns));
+    let checks = [begin().await, begin().await, begin().await, begin().await];
+    assert_eq!(
+        checks.each_ref().map(|check| matches!(check, Ok(Ok(_)))),
+        [true, true, true, false]
+    );
 }
 
 #[tokio::test(start_paused = true)]
