@@ -150,8 +150,11 @@ def write_all() -> None:
         "bytes": [b"BYTES", b"", *(chance.randbytes(1024) for _ in range(100_000))],
     }
     for name, parts in sets.items():
-        framed = (len(part).to_bytes(LENGTH_BYTES) + part for part in parts)
-        (FOLDER / name).write_bytes(b"".join(framed))
+        write_set(FOLDER / name, parts)
+
+
+def write_set(file: Path, parts: Iterable[bytes]) -> None:
+    file.write_bytes(b"".join(len(part).to_bytes(LENGTH_BYTES) + part for part in parts))
 
 
 def payload_sizes(name: str) -> list[int]:

@@ -16,7 +16,10 @@ import pulsar
 import pytest
 
 from bench import plugin as plugin_benchmark
-from bench.tiered_storage_setup import FLIGHTS, Workload, java_client_of, parts_of, plugged_cluster
+from bench import workloads
+from bench.probes import java_load
+from bench.tiered_storage_setup import plugged_cluster
+from interop.harness import flights
 from interop.harness.broker import java_client
 from interop.harness.messages import drain, read_all, seen
 from interop.harness.plugin import PluggedCluster
@@ -370,14 +373,14 @@ def test_a_damaged_manifest_is_an_error_and_never_a_skip(cluster, topic, damage)
 @pytest.mark.full
 @pytest.mark.timeout(900)
 def test_the_flights_manifests_are_small_beside_their_table(tmp_path):
-    payloads = parts_of("flights")[2:]
+    rows = flights.load()
+    parts = list(workloads.as_avro(flights.avro_schema(rows), rows))
+    workloads.write_set(tmp_path / "flights", parts)
+    payloads = parts[2:]
     cluster = plugged_cluster(tmp_path, **plugin_benchmark.SETTINGS)
-    with cluster, java_client_of(cluster, tmp_path) as sender:
-        for topic, workload in [
-            ("unbatched", Workload("flights", FLIGHTS, is_batched=False)),
-            ("batched", Workload("flights", FLIGHTS, is_batched=True, compression="LZ4")),
-        ]:
-            sender.send(topic, workload)
+    with cluster, java_load(cluster.broker.url) as load:
+        for topic, compression in [("unbatched", "NONE"), ("batched", "LZ4")]:
+            load.send(topic, len(payloads), tmp_path / "flights", topic == "batched", compression)
             cluster.make_cold(topic)
             assert plugin_benchmark.manifest_share(cluster, topic) < 0.02
             assert [each.data for each in read_all(cluster.broker.client(), topic)] == payloads
