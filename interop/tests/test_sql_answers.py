@@ -266,3 +266,34 @@ def test_a_store_that_is_down_is_not_the_querys_fault(tmp_path, suffix):
         assert status == 503, answer
         front.answer = front.forward
         assert server.sql("SELECT n FROM t") == [{"n": 1}]
+
+
+@pytest.mark.parametrize(
+    ("precision", "scale", "texts"),
+    [
+        (12, 2, ["-140.80", "0.10", "140.39", "140.80", "99999.99"]),
+        (18, 4, ["-99999999999999.9998", "0.0001", "99999999999999.9998", "99999999999999.9999"]),
+        (38, 0, ["-7", "123456789012345678901234567890", "123456789012345678901234567891"]),
+    ],
+)
+def test_a_decimal_is_compared_with_a_number_as_that_is_written(
+    server, client, topic, precision, scale, texts
+):
+    amount = {"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}
+    rows = [{"n": n, "amount": Decimal(text), "near": float(text)} for n, text in enumerate(texts)]
+    send_avro(client, topic, record(n="long", amount=amount, near="double"), *rows)
+    server.make_cold(topic)
+    for n, text in enumerate(texts):
+        for condition, expected in [
+            (f"amount = {text}", [n]),
+            (f"{text} > amount", range(n)),
+            (f"amount IN ({text}, {texts[0]})", {0, n}),
+            (f"amount BETWEEN {text} AND {texts[-1]}", range(n, len(texts))),
+            (f"near = {text}", [row["n"] for row in rows if row["near"] == float(text)]),
+        ]:
+            found = values(server, f"SELECT n FROM {topic} WHERE {condition} ORDER BY n")
+            assert found == sorted(expected), condition
+    told = server.command(
+        "topics", "forget", topic, "--where", f"amount < {texts[-1]}", "--dry-run"
+    )
+    assert f"{len(texts) - 1} messages" in told

@@ -7,6 +7,7 @@
 
 mod batch_size;
 mod columnar;
+mod decimals;
 mod deletions;
 mod describe;
 mod desk;

@@ -22,7 +22,7 @@ use super::failure::{Explainer, lacks_a_file};
 use super::providers::Providers;
 use super::questions::Server;
 use super::search::{self, Search};
-use super::{Output, Pages, batch_size, describe, json, scans, statement, times, views};
+use super::{Output, Pages, batch_size, decimals, describe, json, scans, statement, times, views};
 use crate::{Error, Result};
 
 /// Each thread of a scan holds a row group, and each of a sort its own reserve.
@@ -151,6 +151,7 @@ impl Planner {
         options.optimizer.enable_leaf_expression_pushdown = false;
         json::register(&mut state)?;
         state.register_function_rewrite(Arc::new(times::CompareInMicroseconds))?;
+        state.register_function_rewrite(Arc::new(decimals::CompareDecimalsExactly))?;
         Ok(SessionContext::new_with_state(state))
     }
 }

@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
-use super::json;
+use super::{decimals, json};
 use crate::{Error, Result};
 
 const MAX_QUERY_BYTES: usize = 1 << 20;
@@ -90,7 +90,7 @@ pub(super) fn parse(text: &str, max_operators: usize) -> Result<Statement> {
     if let Some(refusal) = tokens.iter().find_map(first_word).and_then(refusal_of) {
         return Err(refusal);
     }
-    let tokens = json::mark_operators(describing_a_call(tokens));
+    let tokens = json::mark_operators(describing_a_call(decimals::keep_long_numbers(tokens)));
     let parser = DFParserBuilder::new(tokens).with_recursion_limit(MAX_DEPTH);
     let mut statements = parser.build()?.parse_statements()?;
     let mut statement = statements.pop_front().ok_or_else(|| invalid("the query is empty"))?;
