@@ -126,8 +126,10 @@ def test_leaving_s3(reader, tmp_path):
         reader.variables |= store.environment | {"AWS_EC2_METADATA_DISABLED": "true"}
         with broker:
             sent = send_orders(broker)
-            broker.admin("PUT", "namespaces/acme/shop/offloadThreshold", 0)
             broker.admin("PUT", f"{topic_path(ORDERS)}/unload")
+            current = broker.admin("GET", f"{topic_path(ORDERS)}/internalStats")["ledgers"][-1]
+            up_to = {"ledgerId": current["ledgerId"], "entryId": 0}
+            broker.admin("PUT", f"{topic_path(ORDERS)}/offload", up_to)
             wait_for(lambda: sources(broker, ORDERS) == {DRIVER}, "the old driver's offload")
             assert len(store.objects()) == 6
 
