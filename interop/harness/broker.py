@@ -158,6 +158,12 @@ class Broker:
             raise RuntimeError("the broker is not running")
         return self._daemon.pid
 
+    def begin_offload(self, topic: str) -> None:
+        """Asks for the offload of all closed ledgers, and does not wait for it."""
+        path = topic_path(topic)
+        current = self.admin("GET", f"{path}/internalStats")["ledgers"][-1]["ledgerId"]
+        self.admin("PUT", f"{path}/offload", {"ledgerId": current, "entryId": 0})
+
     def log(self) -> str:
         return (self.folder / "broker.log").read_text(errors="replace")
 

@@ -65,12 +65,10 @@ class PluggedCluster:
 
     def offload(self, topic: str, pause: float = 0.05) -> str:
         """Offloads all closed ledgers. Returns the broker's error, if it has one."""
-        path = topic_path(topic)
-        current = self.broker.admin("GET", f"{path}/internalStats")["ledgers"][-1]["ledgerId"]
-        self.broker.admin("PUT", f"{path}/offload", {"ledgerId": current, "entryId": 0})
+        self.broker.begin_offload(topic)
 
         def ended() -> Any:
-            status = self.broker.admin("GET", f"{path}/offload")
+            status = self.broker.admin("GET", f"{topic_path(topic)}/offload")
             return status if status["status"] != "RUNNING" else None
 
         return str(wait_for(ended, f"the offload of {topic}", 280, pause)["lastError"])

@@ -127,9 +127,7 @@ def test_leaving_s3(reader, tmp_path):
         with broker:
             sent = send_orders(broker)
             broker.admin("PUT", f"{topic_path(ORDERS)}/unload")
-            current = broker.admin("GET", f"{topic_path(ORDERS)}/internalStats")["ledgers"][-1]
-            up_to = {"ledgerId": current["ledgerId"], "entryId": 0}
-            broker.admin("PUT", f"{topic_path(ORDERS)}/offload", up_to)
+            broker.begin_offload(ORDERS)
             wait_for(lambda: sources(broker, ORDERS) == {DRIVER}, "the old driver's offload")
             assert len(store.objects()) == 6
 
