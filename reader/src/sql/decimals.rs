@@ -11,7 +11,7 @@ use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::times::compared_in;
+use super::comparisons::compared_in;
 
 /// A double gives back every number of up to this many characters as it was written.
 const EXACT_CHARACTERS: usize = f64::DIGITS as usize;

@@ -20,7 +20,7 @@ use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Value, visit_express
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use datafusion_functions_json::{JSON_UNION_DATA_TYPE, functions};
 
-use super::times::compared_in;
+use super::comparisons::compared_in;
 
 pub(super) const USE_OF_VALUES: &str = "take its text with ->>, or cast it, as in (a->'b')::double";
 const OPERATORS: [BinaryOperator; 5] = [

@@ -7,6 +7,7 @@
 
 mod batch_size;
 mod columnar;
+mod comparisons;
 mod decimals;
 mod deletions;
 mod describe;

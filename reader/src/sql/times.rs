@@ -6,9 +6,11 @@ use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
-use datafusion::logical_expr::expr::{Between, Case, Cast, InList};
+use datafusion::logical_expr::expr::{Case, Cast};
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, cast};
+
+use super::comparisons::compared_in;
 
 #[derive(Debug)]
 pub(super) struct CompareInMicroseconds;
@@ -63,24 +65,6 @@ fn combined_in(expression: &mut Expr) -> Vec<&mut Expr> {
         Expr::Case(Case { when_then_expr, else_expr, .. }) => {
             let results = when_then_expr.iter_mut().map(|(_, then)| &mut **then);
             results.chain(else_expr.as_deref_mut()).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-/// The values that an expression compares.
-pub(super) fn compared_in(expression: &mut Expr) -> Vec<&mut Expr> {
-    use Operator::{Eq, Gt, GtEq, IsDistinctFrom, IsNotDistinctFrom, Lt, LtEq, NotEq};
-    match expression {
-        Expr::BinaryExpr(BinaryExpr {
-            left,
-            op: Eq | NotEq | Lt | LtEq | Gt | GtEq | IsDistinctFrom | IsNotDistinctFrom,
-            right,
-        }) => vec![left, right],
-        Expr::Between(Between { expr, low, high, .. }) => vec![expr, low, high],
-        Expr::InList(InList { expr, list, .. }) => list.iter_mut().chain([&mut **expr]).collect(),
-        Expr::Case(Case { expr: Some(expr), when_then_expr, .. }) => {
-            when_then_expr.iter_mut().map(|(when, _)| &mut **when).chain([&mut **expr]).collect()
         }
         _ => Vec::new(),
     }
