@@ -1,5 +1,3 @@
-import contextlib
-import functools
 import subprocess
 import uuid
 from collections import defaultdict
@@ -9,12 +7,13 @@ import pulsar
 from interop.harness.broker import java_client
 from interop.harness.messages import encoded, read_all, seen, send_all
 from interop.harness.plugin import EXTRA
-from interop.harness.server import wait_for
 from interop.tests.support import avro_bytes, batching_producer, record
 
 INTERCEPTORS = "org.apache.pulsar.common.intercept.Append"
 SETTINGS = {
     "transactionCoordinatorEnabled": "true",
+    # Threads that recover transactions at once take each other's snapshots from a shared reader.
+    "numTransactionReplayThreadPoolSize": 1,
     "brokerEntryMetadataInterceptors": (
         f"{INTERCEPTORS}BrokerTimestampMetadataInterceptor,{INTERCEPTORS}IndexMetadataInterceptor"
     ),
@@ -76,13 +75,3 @@ def first_after_seek(client, topic, millis):
     message = seen(reader.read_next(30_000))
     reader.close()
     return message
-
-
-def wait_for_recovery(broker, topics):
-    def has_recovered(topic):
-        with contextlib.suppress(pulsar.Timeout):
-            return read_all(broker.client(), topic)
-
-    # A broker's recovery of a transaction buffer can time out, and is then begun again.
-    for topic in topics:
-        wait_for(functools.partial(has_recovered, topic), "the broker's recovery", 120)

@@ -16,7 +16,7 @@ from interop.harness.server import binary, run, topic_path, wait_for
 from interop.harness.tiered_storage import DRIVER, OldStore, sources
 from interop.tests.attach_support import caught_up, equals_cluster
 from interop.tests.own_network import in_own_network
-from interop.tests.plugin_support import SETTINGS, send_numbers, views, wait_for_recovery
+from interop.tests.plugin_support import SETTINGS, send_numbers, views
 from interop.tests.whole_cluster import NAMESPACE, WholeCluster
 
 EARLIER = {f"{EXTRA}earlierDriver": DRIVER}
@@ -105,12 +105,11 @@ def test_a_namespace_leaves_its_own_s3_policy(tmp_path, store):
         assert not listed and "the old objects are its only copy" in said
 
 
-def restart(broker, topics, **settings):
+def restart(broker, **settings):
     broker.close_clients()
     broker.kill()
     broker.settings |= settings
     broker.start()
-    wait_for_recovery(broker, topics)
 
 
 def check_reader(broker, topics, before):
@@ -182,7 +181,7 @@ def test_clients_read_the_same_at_each_step_out_of_s3(tmp_path, store):
         )
 
         # The driver is changed before Lakebed has ever run.
-        restart(broker, topics, managedLedgerOffloadDriver="lakebed", **EARLIER)
+        restart(broker, managedLedgerOffloadDriver="lakebed", **EARLIER)
         assert views(broker, topics) == before
         for process in cluster.processes:
             running.enter_context(process)
@@ -229,7 +228,7 @@ def test_clients_read_the_same_at_each_step_out_of_s3(tmp_path, store):
 
         read_old_handles_of_emptied_bucket(cluster, store, "holed", before)
         assert views(broker, topics) == before
-        restart(broker, topics, **{f"{EXTRA}earlierDriver": ""})
+        restart(broker, **{f"{EXTRA}earlierDriver": ""})
         check_reader(broker, topics, before)
 
         broker.admin("DELETE", f"{topic_path('holed')}?force=true")
@@ -237,7 +236,7 @@ def test_clients_read_the_same_at_each_step_out_of_s3(tmp_path, store):
         wait_for(lambda: not any(folder.rglob("*.*")), "the deletion of adopted ledgers")
 
         with pytest.raises(RuntimeError, match="did not start"):
-            restart(broker, [], **{f"{EXTRA}earlierDriver": "tape"})
+            restart(broker, **{f"{EXTRA}earlierDriver": "tape"})
         assert f"{EXTRA}earlierDriver must be a driver whose NAR is in" in broker.log()
     assert not any("panicked" in process.log() for process in cluster.processes)
 

@@ -26,14 +26,7 @@ from interop.harness.plugin import PluggedCluster
 from interop.harness.server import topic_path, wait_for
 from interop.harness.tables import table_rows
 from interop.tests.attach_support import caught_up
-from interop.tests.plugin_support import (
-    SETTINGS,
-    consume,
-    first_after_seek,
-    send_numbers,
-    views,
-    wait_for_recovery,
-)
+from interop.tests.plugin_support import SETTINGS, consume, first_after_seek, send_numbers, views
 
 ATTEMPT = uuid.UUID(int=1)
 
@@ -109,7 +102,6 @@ def test_clients_get_the_same_from_the_table_as_from_the_bookies(cluster):
     assert views(broker, topics) == warm
     broker.kill()
     broker.start()
-    wait_for_recovery(broker, topics)
     assert views(broker, topics) == warm
     assert [unproved(cluster, topic) for topic in ("records", "large", "transactions")] == [0, 0, 0]
     assert all(len(json.dumps(each)) < 1000 for each in cluster.manifests("large").values())
