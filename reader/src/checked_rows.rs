@@ -37,7 +37,8 @@ pub struct CheckedRows<'a> {
 }
 
 /// A check fetches each row group before it reserves memory, so that a store which hangs holds none of
-/// the workspace. So the turns bound what is fetched: all of them stand for the workspace's size.
+/// the workspace. So the turns bound what is fetched: all of them stand for the workspace's size, or
+/// for three row groups if those are larger.
 fn turns_for(file: &DataFile, workspace: &Workspace) -> u32 {
     let largest_group = if file.seal.is_some() { OWN_ROW_GROUP_BYTES } else { u64::MAX };
     let bytes_per_turn = workspace.capacity().div_ceil(MAX_FILE_CHECKS) as u64;
