@@ -8,7 +8,7 @@
 mod batch_size;
 mod columnar;
 mod comparisons;
-mod decimals;
+mod corrections;
 mod deletions;
 mod describe;
 mod desk;
@@ -27,7 +27,6 @@ mod search;
 mod statement;
 mod tail;
 mod threads;
-mod times;
 mod views;
 
 use std::sync::Arc;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::TableReference;
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::context::SQLOptions;
 use datafusion::execution::object_store::DefaultObjectStoreRegistry;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
@@ -22,7 +22,7 @@ use super::failure::{Explainer, lacks_a_file};
 use super::providers::Providers;
 use super::questions::Server;
 use super::search::{self, Search};
-use super::{Output, Pages, batch_size, decimals, describe, json, scans, statement, times, views};
+use super::{Output, Pages, batch_size, corrections, describe, json, scans, statement, views};
 use crate::{Error, Result};
 
 /// Each thread of a scan holds a row group, and each of a sort its own reserve.
@@ -150,8 +150,7 @@ impl Planner {
         // it takes the field from another column.
         options.optimizer.enable_leaf_expression_pushdown = false;
         json::register(&mut state)?;
-        state.register_function_rewrite(Arc::new(times::CompareInMicroseconds))?;
-        state.register_function_rewrite(Arc::new(decimals::CompareDecimalsExactly))?;
+        corrections::register(&mut state)?;
         Ok(SessionContext::new_with_state(state))
     }
 }

@@ -7,7 +7,8 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
-use super::{decimals, json};
+use super::corrections::decimals;
+use super::json;
 use crate::{Error, Result};
 
 const MAX_QUERY_BYTES: usize = 1 << 20;

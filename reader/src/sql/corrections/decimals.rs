@@ -11,7 +11,7 @@ use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::comparisons::compared_in;
+use crate::sql::comparisons::compared_in;
 
 /// A double gives back every number of up to this many characters as it was written.
 const EXACT_CHARACTERS: usize = f64::DIGITS as usize;
@@ -45,7 +45,7 @@ impl FunctionRewrite for CompareDecimalsExactly {
 }
 
 /// Makes each number whose digits a double would lose a cast of its text, which keeps them.
-pub(super) fn keep_long_numbers(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+pub(in crate::sql) fn keep_long_numbers(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let loses_digits = |text: &str| {
         text.len() > EXACT_CHARACTERS
             && text.parse::<u64>().is_err()

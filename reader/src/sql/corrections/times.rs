@@ -10,7 +10,7 @@ use datafusion::logical_expr::expr::{Case, Cast};
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, cast};
 
-use super::comparisons::compared_in;
+use crate::sql::comparisons::compared_in;
 
 #[derive(Debug)]
 pub(super) struct CompareInMicroseconds;
