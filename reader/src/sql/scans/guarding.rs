@@ -7,12 +7,14 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::Operator;
-use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, case};
+use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, Literal, case};
 use datafusion::physical_expr::{
     PhysicalExpr, ScalarFunctionExpr, conjunction, conjunction_opt, split_conjunction,
 };
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
+
+use crate::sql::corrections::OPAQUE;
 
 type Condition = Arc<dyn PhysicalExpr>;
 
@@ -22,7 +24,8 @@ pub(super) fn with_guarded_filters(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<d
         let Some(filter) = node.downcast_ref::<FilterExec>() else {
             return Ok(Transformed::no(node));
         };
-        let (plain, fallible) = plain_and_fallible(filter.predicate());
+        let conditions = split_conjunction(filter.predicate()).into_iter().cloned();
+        let (fallible, plain): (Vec<_>, Vec<_>) = conditions.partition(can_fail);
         let mut whole = conjunction_opt(plain);
         for condition in fallible {
             whole = Some(match whole {
@@ -36,19 +39,12 @@ pub(super) fn with_guarded_filters(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<d
     Ok(guarded?.data)
 }
 
-/// For a scan, which computes its conditions in turn, each for the rows that are left.
-pub(super) fn plain_first(filter: &Condition) -> Condition {
-    let (plain, fallible) = plain_and_fallible(filter);
-    conjunction(plain.into_iter().chain(fallible))
-}
-
-fn plain_and_fallible(filter: &Condition) -> (Vec<Condition>, Vec<Condition>) {
-    split_conjunction(filter).into_iter().cloned().partition(|condition| !can_fail(condition))
-}
-
-fn can_fail(expression: &Condition) -> bool {
-    let divides = |binary: &BinaryExpr| matches!(binary.op(), Operator::Divide | Operator::Modulo);
-    let computes = |call: &ScalarFunctionExpr| call.name() != "get_field";
+pub(super) fn can_fail(expression: &Condition) -> bool {
+    let divides = |binary: &BinaryExpr| {
+        matches!(binary.op(), Operator::Divide | Operator::Modulo)
+            && !binary.right().is::<Literal>()
+    };
+    let computes = |call: &ScalarFunctionExpr| !["get_field", OPAQUE].contains(&call.name());
     expression.is::<CastExpr>()
         || expression.downcast_ref().is_some_and(divides)
         || expression.downcast_ref().is_some_and(computes)

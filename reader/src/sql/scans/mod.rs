@@ -88,21 +88,19 @@ fn filtering_rows(
     let builder = FileScanConfigBuilder::from(scan.clone());
     let Some(source) = scan.file_source().downcast_ref::<ParquetSource>() else { return builder };
     let is_on = source.table_parquet_options().global.pushdown_filters;
-    let changed = match source.filter().filter(|_| is_wanted(source)) {
-        Some(filter) => {
-            source.with_predicate(guarding::plain_first(&filter)).with_pushdown_filters(true)
-        }
-        None if is_on => source.clone().with_pushdown_filters(false),
-        None => return builder,
-    };
-    builder.with_source(Arc::new(changed))
+    match is_wanted(source) {
+        same if same == is_on => builder,
+        other => builder.with_source(Arc::new(source.clone().with_pushdown_filters(other))),
+    }
 }
 
 fn gains_from_filtering(source: &ParquetSource) -> bool {
     let schema = source.table_schema();
     // Only a scan with deletion vectors has a virtual column, which numbers its rows.
     let has_vectors = !schema.virtual_columns().is_empty();
-    let filtered = source.filter().map_or(0, |filter| collect_columns(&filter).len());
+    // A scan may pass over the very condition that guards one which can fail.
+    let filter = source.filter().filter(|filter| !guarding::can_fail(filter));
+    let filtered = filter.map_or(0, |filter| collect_columns(&filter).len());
     let most_filtered = schema.file_schema().fields().len() / COLUMNS_FOR_EACH_FILTERED;
     !has_vectors && (1..=most_filtered).contains(&filtered)
 }
