@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::*;
 use crate::tests::simulation::play_all;
-use crate::{SeekTarget, Subscribe};
+use crate::{Partition, SeekTarget, Subscribe};
 
 const PARTITIONS: usize = 2;
 const STEPS: usize = 24;
@@ -127,13 +127,7 @@ impl Run {
     async fn check_what_is_served(&self) -> Result<(), String> {
         for (partition, expected) in topic(&self.engine).partitions().iter().zip(&self.expected) {
             for reads_compacted in [false, true] {
-                let reader = partition.subscribe(Subscribe {
-                    subscription: "reader".into(),
-                    is_durable: false,
-                    start: SeekTarget::Position(Default::default()),
-                    consumer: ConsumerOptions { reads_compacted, ..Default::default() },
-                });
-                let served = messages_of(&receive(&reader.await.unwrap(), u32::MAX).await);
+                let served = read_as_a_client(partition, reads_compacted).await?;
                 let is_right = match reads_compacted {
                     false => served == *expected,
                     true => {
@@ -166,6 +160,30 @@ impl Run {
             files => Err(format!("traces are left in {files:?}")),
         }
     }
+}
+
+/// Work that a restart takes up again may withhold more of the warm copy, which disconnects readers
+/// once. A client then connects again.
+async fn read_as_a_client(
+    partition: &Arc<Partition>,
+    reads_compacted: bool,
+) -> Result<Vec<Seen>, String> {
+    let mut entries = Vec::<StoredEntry>::new();
+    for _ in 0..2 {
+        let next = entries.last().map(|last| last.position.next());
+        let reader = partition.subscribe(Subscribe {
+            subscription: "reader".into(),
+            is_durable: false,
+            start: SeekTarget::Position(next.unwrap_or_default()),
+            consumer: ConsumerOptions { reads_compacted, ..Default::default() },
+        });
+        let reader = reader.await.unwrap();
+        entries.extend(receive(&reader, u32::MAX).await);
+        if timeout(Duration::ZERO, reader.receive()).await.is_err() {
+            return Ok(messages_of(&entries));
+        }
+    }
+    Err("a reader is disconnected again and again".to_owned())
 }
 
 #[test]
