@@ -84,7 +84,12 @@ impl TopicFolder {
     }
 
     pub(crate) async fn schemas(&self) -> Result<Vec<StoredSchema>> {
-        Ok(self.root.all(&format!("{}/schemas", self.path)).await?)
+        Ok(self.root.all(&self.schemas_path()).await?)
+    }
+
+    /// For a process that will commit rows which name them.
+    pub(crate) async fn durable_schemas(&self) -> Result<Vec<StoredSchema>> {
+        Ok(self.root.all_durably(&self.schemas_path()).await?)
     }
 
     /// The schemas by their versions, oldest first.
@@ -95,9 +100,13 @@ impl TopicFolder {
     }
 
     pub(crate) async fn add_schema(&self, stored: &StoredSchema) -> Result<()> {
-        let path = format!("{}/schemas/{}-{}.json", self.path, stored.version.0, stored.created);
+        let path = format!("{}/{}-{}.json", self.schemas_path(), stored.version.0, stored.created);
         self.root.create(&path, stored).await?;
         Ok(())
+    }
+
+    fn schemas_path(&self) -> String {
+        format!("{}/schemas", self.path)
     }
 
     fn table_path(&self, number: usize) -> String {

@@ -121,6 +121,16 @@ impl WriteOnceFolder {
         reads.buffered(CONCURRENT_READS).boxed().try_collect().await
     }
 
+    /// Does what [`Self::all`] does, and makes durable what it has found. On a disk, a writer that died
+    /// before its sync leaves objects that are visible and not yet safe.
+    pub async fn all_durably<T: DeserializeOwned + Send>(&self, folder: &str) -> Result<Vec<T>> {
+        let all = self.all(folder).await?;
+        if !all.is_empty() {
+            self.lake.sync_folder(&self.path(folder)).await?;
+        }
+        Ok(all)
+    }
+
     /// The names of the folders directly in `folder`.
     pub async fn folders_in(&self, folder: &str) -> Result<Vec<String>> {
         let folders = self.lake.folders_in(&self.path(folder)).await?;

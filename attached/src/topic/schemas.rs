@@ -27,7 +27,7 @@ struct Known {
 impl Schemas {
     /// Adds the schemas that any process has saved in the lake.
     pub(super) async fn load(&self, topic: &Topic) -> Result<()> {
-        for StoredSchema { version, created, schema } in topic.folder.schemas().await? {
+        for StoredSchema { version, created, schema } in topic.folder.durable_schemas().await? {
             self.0.lock().all.insert(SchemaId { version, created_millis: created }, schema);
         }
         Ok(())

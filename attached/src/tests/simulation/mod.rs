@@ -52,6 +52,12 @@ fn equal_seeds_give_equal_runs() {
     }
 }
 
+/// With this seed, a process finds a schema that another has written and not yet synced.
+#[test]
+fn a_schema_of_another_process_is_durable_before_its_rows() {
+    assert_eq!(play(1019, None).err(), None);
+}
+
 fn assert_caught(flaw: Flaw, is_expected: fn(&Violation) -> bool) {
     let catches = |seed: &u64| play(*seed, Some(flaw)).is_err_and(|found| is_expected(&found));
     let seed = USUAL_SEEDS.into_iter().find(catches);
